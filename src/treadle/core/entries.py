@@ -1,0 +1,47 @@
+"""What a session stores: messages, and the facts that shape how they are sent."""
+
+from typing import Any, Protocol
+
+from msgspec import Struct
+
+from treadle.core.messages import Json, Message, Record
+
+STANDING = "standing:"
+"""A fact whose name starts with this holds text that the model must still have after compaction."""
+
+
+class ToolSchema(Struct, frozen=True):
+    name: str
+    description: str
+    parameters: Json
+
+
+class Prefix(Record, frozen=True, tag="prefix"):
+    """The start of every request. It is stored, so that a resumed session sends the same bytes."""
+
+    system: str
+    tools: tuple[ToolSchema, ...] = ()
+
+
+class Fact(Record, frozen=True, tag="fact"):
+    """A named value, such as the model or the to-do list. The latest on the path holds."""
+
+    name: str
+    value: Any
+
+
+class ImagesWithdrawn(Record, frozen=True, tag="images_withdrawn"):
+    """The server refused the images so far, so each is sent as a note from here on."""
+
+
+Entry = Message | Prefix | Fact | ImagesWithdrawn
+
+
+class Journal(Protocol):
+    """Where one session's entries are kept."""
+
+    @property
+    def id(self) -> str: ...
+
+    def append(self, entry: Entry) -> None:
+        """Returns only once the entry would survive a crash."""

@@ -1,0 +1,41 @@
+"""The one port through which Treadle waits for a person. Each front end implements `Ask`."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+
+class Option(Struct, frozen=True):
+    value: str
+    label: str
+    hint: str = ""
+
+
+class Question(Struct, frozen=True):
+    kind: Literal["approval", "choice", "checklist", "text", "secret"]
+    """An approval's options include "once" and "no". With "text", options are suggestions."""
+    text: str
+    options: Sequence[Option] = ()
+    default: Sequence[str] = ()
+    """The values that start out selected, or the text that starts out typed."""
+    detail: str = ""
+    """Exactly what is at stake: the diff, the command, the text that would leave."""
+    syntax: Literal["text", "diff", "bash"] = "text"
+    call_id: str = ""
+
+
+class Answer(Struct, frozen=True):
+    value: str = ""
+    """The option chosen, or the text typed."""
+    message: str = ""
+    """What the user wants the model to know about a refusal."""
+    ticked: Sequence[str] = ()
+
+
+Ask = Callable[[Question], Awaitable[Answer | None]]
+"""None means that nobody answered, which is never consent."""
+
+
+async def nobody(question: Question) -> None:
+    """The port of a run that no person watches."""

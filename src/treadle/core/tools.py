@@ -1,0 +1,149 @@
+"""What a tool is: one struct of typed arguments that declares its effects, then runs."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Protocol
+
+import msgspec
+from msgspec import Struct
+
+from treadle.core.entries import ToolSchema
+from treadle.core.messages import Image, Json
+from treadle.core.shell import Access
+from treadle.core.workspace import Workspace, resolve, shown
+
+OUTPUT_LIMIT = 50_000
+
+
+class Effects(Struct, frozen=True):
+    """Everything that a call may do. The policy judges this, and nothing else."""
+
+    reads: Sequence[Path] = ()
+    writes: Sequence[Path] = ()
+    command: str | None = None
+    hosts: Sequence[str] = ()
+    opaque: bool = False
+    """Someone else's code runs, and cannot be confined: an MCP tool, say."""
+
+
+class Output(Struct, frozen=True):
+    text: str
+    is_error: bool = False
+    images: tuple[Image, ...] = ()
+    diff: str = ""
+    seen: dict[str, str] = {}
+
+
+class Call(Struct):
+    """One call in progress."""
+
+    id: str
+    name: str
+    workspace: Workspace
+    by_user: bool = False
+    """The user wrote this call, so it needs no approval. It is confined all the same."""
+    access: Access = "read-only"
+    """How far the guard lets this call's processes reach."""
+    progress: str = ""
+    """What to report if the call is interrupted."""
+    previewed: dict[Path, bytes | None] = {}
+    """The files as they were when the user was shown the diff."""
+
+    @property
+    def output_limit(self) -> int:
+        """The most characters that a result may have: about an eighth of a small window."""
+        return min(OUTPUT_LIMIT, max(2000, self.workspace.model.window // 2))
+
+    def resolve(self, name: str) -> Path:
+        return resolve(self.workspace.root, name)
+
+    def shown(self, path: Path) -> str:
+        return shown(self.workspace.root, path)
+
+
+class Tool(Struct, forbid_unknown_fields=True):
+    """Subclass this. The fields are the arguments, and the docstring is the model's manual."""
+
+    parallel: ClassVar[bool] = False
+    """Whether it may run beside its neighbours in a reply. True for reads."""
+
+    def title(self) -> str:
+        """The call in a few words, for people. By default, its first argument."""
+        return next((str(value) for value in msgspec.structs.astuple(self) if value), "")
+
+    def effects(self, call: Call) -> Effects:
+        """Declare, without doing or revealing anything."""
+        return Effects()
+
+    async def preview(self, call: Call) -> str:
+        """The diff to show when asking for approval."""
+        return ""
+
+    async def run(self, call: Call) -> Output:
+        raise NotImplementedError
+
+
+class ToolSpec(Struct, frozen=True):
+    schema: ToolSchema
+    parse: Callable[[Json], Tool]
+    """Raises `msgspec.ValidationError` with the name of the field that is wrong."""
+    parallel: bool = False
+
+    @classmethod
+    def of(cls, name: str, tool: type[Tool]) -> "ToolSpec":
+        description = " ".join((tool.__doc__ or "").split())
+        schema = ToolSchema(name, description, _parameters(tool))
+        return cls(schema, lambda arguments: msgspec.convert(arguments, tool), tool.parallel)
+
+
+class ToolSource(Protocol):
+    """A family of tools that `use` can reach: the built-in ones, an MCP server's, a user's."""
+
+    def names(self) -> Sequence[str]:
+        """The words that advertise it in the prompt. Never waits for anything."""
+
+    async def find(self, name: str) -> ToolSpec | None: ...
+
+    async def search(self, word: str) -> Sequence[ToolSpec]: ...
+
+
+class Guard(Protocol):
+    async def supervise(
+        self, tool: Tool, call: Call, effects: Effects, run: Callable[[], Awaitable[Output]]
+    ) -> Output:
+        """Judge the effects, ask if need be, set `call.access` and `run`; or raise `Blocked`."""
+
+
+class Recorder(Protocol):
+    async def record(
+        self, call: Call, effects: Effects, run: Callable[[], Awaitable[Output]]
+    ) -> Output:
+        """`run` an approved call, noting what it changes so that it can be undone."""
+
+
+def _parameters(tool: type[Tool]) -> Json:
+    schema = msgspec.json.schema(tool)
+    parameters = _lean(schema, schema.get("$defs", {}))
+    parameters.setdefault("properties", {})
+    return parameters
+
+
+def _lean(schema: Json, definitions: Mapping[str, Json]) -> Json:
+    """Inline references, and drop each word that costs tokens and tells a model nothing."""
+    if "$ref" in schema:
+        target = definitions[schema["$ref"].rpartition("/")[2]]
+        return _lean({k: v for k, v in target.items() if k != "description"}, definitions)
+    lean: dict[str, Any] = {}
+    for key, value in schema.items():
+        if key == "anyOf":
+            options = [_lean(option, definitions) for option in value if option != {"type": "null"}]
+            lean |= options[0] if len(options) == 1 else {key: options}
+        elif key == "properties":
+            lean[key] = {name: _lean(field, definitions) for name, field in value.items()}
+        elif key == "items":
+            lean[key] = _lean(value, definitions)
+        elif key == "enum":
+            lean |= {"type": "string", key: value} if isinstance(value[0], str) else {key: value}
+        elif key in ("type", "required", "description") and value:
+            lean[key] = value
+    return lean

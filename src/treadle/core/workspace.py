@@ -1,0 +1,85 @@
+"""What a session lends to its tools."""
+
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+from treadle.core.entries import Entry
+from treadle.core.events import Event
+from treadle.core.model import ModelInfo
+from treadle.core.questions import Answer, Question
+from treadle.core.settings import Settings
+from treadle.core.shell import Shell
+
+
+class Resource(Protocol):
+    """State that outlives a call: running jobs, a language server, an index."""
+
+    async def close(self) -> None: ...
+
+
+R = TypeVar("R", bound=Resource)
+
+
+class Memory(Protocol):
+    """The conversation, as far as a tool may know it."""
+
+    @property
+    def facts(self) -> Mapping[str, Any]: ...
+
+    @property
+    def seen(self) -> Mapping[str, str]: ...
+
+    def add(self, entry: Entry) -> None: ...
+
+
+class Workspace(Protocol):
+    @property
+    def root(self) -> Path:
+        """The project folder, with links resolved."""
+
+    @property
+    def home(self) -> Path:
+        """Treadle's own folder."""
+
+    @property
+    def settings(self) -> Settings: ...
+
+    @property
+    def conversation(self) -> Memory: ...
+
+    @property
+    def model(self) -> ModelInfo: ...
+
+    @property
+    def shell(self) -> Shell: ...
+
+    def hides(self, path: Path) -> bool:
+        """Whether a resolved path is a secret, which no listing or search may reveal."""
+
+    async def admit(self, host: str, port: int) -> str | None:
+        """Judge a host, asking if need be, or raise `Blocked`. Returns the address to connect to.
+
+        That is the very address that was judged; None if a proxy will look the name up.
+        """
+
+    def resource(self, make: Callable[["Workspace"], R]) -> R:
+        """The session's one `make(self)`, created on first use and closed with the session."""
+
+    def emit(self, event: Event) -> None: ...
+
+    async def ask(self, question: Question) -> Answer | None: ...
+
+    def tell(self, news: str, *, wake: bool = False) -> None:
+        """Give the model a note before its next step. `wake` asks for that step, if idle."""
+
+
+def resolve(root: Path, name: str) -> Path:
+    """The real path that a user or model means by `name`."""
+    return Path(os.path.realpath(root / os.path.expanduser(name)))
+
+
+def shown(root: Path, path: Path) -> str:
+    """A path as it is best written to a user or model."""
+    return path.relative_to(root).as_posix() if path.is_relative_to(root) else str(path)

@@ -1,0 +1,1 @@
+"""The machine that Treadle runs on: its files, its git and its system calls."""
