@@ -1,0 +1,120 @@
+"""Every tool that a session can reach, and `use`, through which most of them are reached.
+
+A tool that does not travel as a schema costs only its name. Its manual is sent when the model asks
+for it or calls it wrongly, as a tool result, so the request's prefix never changes.
+"""
+
+from collections.abc import Iterable
+
+import msgspec
+from msgspec import Struct
+
+from treadle.agent.arguments import mend
+from treadle.core.entries import ToolSchema
+from treadle.core.errors import ToolError
+from treadle.core.messages import Json, ToolCall
+from treadle.core.text import one_line
+from treadle.core.tools import Call, Output, Tool, ToolSource, ToolSpec
+
+USE = "use"
+_FULL_MANUALS = 3  # A search that finds more than this lists them a line each.
+
+
+class Use(Tool):
+    tool: str
+    args: Json | None = None
+
+
+class Manual(Tool):
+    """What `use` does when it has no call to pass on."""
+
+    topic: str
+    text: str
+
+    async def run(self, call: Call) -> Output:
+        return Output(self.text)
+
+
+class Resolved(Struct, frozen=True):
+    """A call that is known to be valid."""
+
+    name: str
+    arguments: Json
+    tool: Tool
+    parallel: bool
+
+
+class Toolbox:
+    def __init__(self, sources: Iterable[ToolSource]) -> None:
+        self.sources = list(sources)
+        self._use = ToolSpec.of(USE, Use)
+
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(name for source in self.sources for name in source.names()))
+
+    async def find(self, name: str) -> ToolSpec | None:
+        for source in self.sources:
+            if spec := await source.find(name):
+                return spec
+        return None
+
+    async def schemas(self, names: Iterable[str]) -> tuple[ToolSchema, ...]:
+        """The schemas of `names`, then that of `use`, which names all the other tools."""
+        names = [name for name in dict.fromkeys(names) if name != USE]
+        travelling = [(await self._require(name)).schema for name in names]
+        others = " ".join(name for name in self.names() if name not in names)
+        description = f"Run another tool; omit args for its manual. Tools: {others}"
+        return (*travelling, ToolSchema(USE, description, self._use.schema.parameters))
+
+    async def resolve(self, call: ToolCall) -> Resolved:
+        if call.fault:
+            raise ToolError(call.fault)
+        if call.name != USE:
+            return _validate(await self._require(call.name), call.arguments)
+        use = _validate(self._use, _nested(call.arguments)).tool
+        assert isinstance(use, Use)
+        spec = await self.find(use.tool)
+        if spec and (use.args is not None or not spec.schema.parameters.get("properties")):
+            return _validate(spec, use.args or {})
+        if use.args and not spec:
+            return _validate(await self._require(use.tool), use.args)
+        text = manual(spec.schema) if spec else await self._search(use.tool)
+        return Resolved(USE, call.arguments, Manual(use.tool, text), parallel=True)
+
+    async def _require(self, name: str) -> ToolSpec:
+        bare = name.removeprefix("functions.").strip().lower()
+        if spec := await self.find(name) or await self.find(bare):
+            return spec
+        raise self._unknown(name)
+
+    async def _search(self, word: str) -> str:
+        found = [spec.schema for source in self.sources for spec in await source.search(word)]
+        if not found:
+            raise self._unknown(word)
+        if len(found) <= _FULL_MANUALS:
+            return "\n\n".join(map(manual, found))
+        return "\n".join(f"{schema.name}: {one_line(schema.description)}" for schema in found)
+
+    def _unknown(self, name: str) -> ToolError:
+        return ToolError(f"There is no tool named {name!r}. Tools: {', '.join(self.names())}.")
+
+
+def manual(schema: ToolSchema) -> str:
+    parameters = msgspec.json.encode(schema.parameters).decode()
+    return f"{schema.name}: {schema.description}\nargs: {parameters}"
+
+
+def _nested(arguments: Json) -> Json:
+    """Models often put a tool's arguments beside its name, where they can mean nothing else."""
+    if "tool" not in arguments or len(arguments) == 1 or arguments.keys() & {"args", "arguments"}:
+        return arguments
+    rest = dict(arguments)
+    return {"tool": rest.pop("tool"), "args": rest}
+
+
+def _validate(spec: ToolSpec, arguments: Json) -> Resolved:
+    arguments = mend(arguments, spec.schema.parameters)
+    try:
+        return Resolved(spec.schema.name, arguments, spec.parse(arguments), spec.parallel)
+    except msgspec.ValidationError as error:
+        raise ToolError(f"Invalid arguments: {error}.\n{manual(spec.schema)}") from None

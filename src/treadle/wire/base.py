@@ -1,0 +1,83 @@
+"""What every wire format provides, and the codec that drives one."""
+
+import json
+from collections.abc import Sequence
+from typing import Any, Protocol, TypeVar
+
+import msgspec
+from msgspec import Raw, Struct
+
+from treadle.core.errors import ProviderError
+from treadle.core.messages import Json, Message
+from treadle.core.model import ModelInfo, Request
+from treadle.core.text import one_line
+from treadle.wire.draft import Draft
+from treadle.wire.framing import Framing
+from treadle.wire.history import Mender, Turn
+
+T = TypeVar("T")
+
+
+class Payload(Struct, frozen=True):
+    path: str
+    """Relative to the provider's base URL."""
+    body: Json
+    headers: dict[str, str] = {}
+
+
+class Decoder(Protocol):
+    def feed(self, frame: bytes) -> None:
+        """Write one frame into the draft, or raise the `ProviderError` that it holds."""
+
+
+class Wire(Protocol):
+    def encode_turn(self, turn: Turn, model: ModelInfo) -> Sequence[Json]:
+        """The items that stand for one mended turn. Their encoding is kept and reused."""
+
+    def encode(self, request: Request, items: list[Raw], model: ModelInfo) -> Payload:
+        """The request around the encoded turns."""
+
+    def framing(self) -> Framing: ...
+
+    def decoder(self, draft: Draft, model: ModelInfo) -> Decoder: ...
+
+
+class Encoder:
+    """Encodes a growing conversation for one model, each finished turn only once."""
+
+    def __init__(self, wire: Wire, model: ModelInfo) -> None:
+        self._wire = wire
+        self._model = model
+        self._messages: tuple[Message, ...] = ()
+        self._mender = Mender(model)
+        self._items: list[Raw] = []
+
+    def encode(self, request: Request) -> Payload:
+        messages = tuple(request.messages)
+        if messages[: len(self._messages)] != self._messages:
+            self._messages, self._mender, self._items = (), Mender(self._model), []
+        for message in messages[len(self._messages) :]:
+            for turn in self._mender.feed(message):
+                self._items += self._encode_turn(turn)
+        self._messages = messages
+        items = self._items + self._encode_turn(self._mender.open_prompt())
+        return self._wire.encode(request, items, self._model)
+
+    def _encode_turn(self, turn: Turn) -> list[Raw]:
+        items = self._wire.encode_turn(turn, self._model)
+        return [Raw(msgspec.json.encode(item)) for item in items]
+
+
+def parse(frame: bytes, decoder: msgspec.json.Decoder[T]) -> T:
+    """Decode a frame. Lone surrogates and stray bytes, which msgspec refuses, take a slow path."""
+    try:
+        return decoder.decode(frame)
+    except (ValueError, RecursionError):
+        text = frame.decode(errors="replace")
+    try:
+        value: Any = json.loads(text, strict=False)
+        parsed: T = msgspec.convert(value, decoder.type, strict=False)
+    except (ValueError, RecursionError) as error:
+        message = f"The server sent something unreadable ({error}): {one_line(text, 200)}"
+        raise ProviderError("transient", message) from None
+    return parsed

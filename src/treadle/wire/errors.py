@@ -1,0 +1,105 @@
+"""Telling a provider's failures apart, whatever shape it reports them in."""
+
+import json
+import re
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from treadle.core.errors import Failure, ProviderError
+from treadle.core.secrets import redact
+from treadle.core.text import one_line
+
+_QUOTA = (
+    r"insufficient_quota|credit_balance_exhausted|(spend|usage)_limit_(exceeded|reached)"
+    r"|billing_error|credit balance is too low|specified api usage limits|usagelimiterror"
+    r'|servicequotaexceeded|"quotaid": "\w*perday|limit: 0\b|"code": "?1308\b'
+)
+_RATE_LIMIT = r"rate.?limit|throttl|slow_down|too many requests|resource_exhausted"
+_OVERFLOW = (
+    r"prompt (is )?too long|request_too_large|context_length_exceeded|exceeds the context window"
+    r"|input token count.{0,40}exceeds the maximum|input is too long|input tokens exceeded"
+    r"|maximum (context|prompt) length|too.many.(prompt.)?tokens|reduce the length of the messages"
+    r"|too large for model with|longer than the model's context|prompt token count of"
+    r"|context window exceeds limit|exceeded model token limit|range of input length should be"
+    r'|prompt exceeds max length|"code": "?1261\b|exceeds the available context size'
+    r"|greater than the context length|exceed context limit"
+)
+_AUTH = r"api.key.(not.valid|invalid)|(incorrect|invalid).api.key|authentication_error"
+_OVERLOAD = r"overloaded|serviceunavailable|over capacity"
+_REFUSED_INPUT = r"invalid_request|validationexception|image input|multimodal|jinja exception"
+
+
+def http_error(status: int, headers: Mapping[str, str], body: bytes) -> ProviderError:
+    """`headers` have lower-case names."""
+    text = body.decode(errors="replace")
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        value = text
+    return _classify(value, status, headers)
+
+
+def stream_error(value: Any) -> ProviderError:
+    """An error that arrived inside a stream that had begun with HTTP 200."""
+    codes = [value.get("status_code"), value.get("code")] if isinstance(value, dict) else []
+    status = next((code for code in codes if isinstance(code, int) and 400 <= code < 600), None)
+    return _classify(value, status, {})
+
+
+def _classify(value: Any, status: int | None, headers: Mapping[str, str]) -> ProviderError:
+    evidence = f"{headers.get('x-amzn-errortype', '')} {json.dumps(value)}".lower()
+    kind = _kind(status, evidence)
+    message = one_line(redact(_message(value)), 600) or "no explanation"
+    retryable = {"true": True, "false": False}.get(headers.get("x-should-retry", ""))
+    if "tool_use_failed" in evidence:  # The server refused the model's own call: sample again.
+        retryable = True
+    return ProviderError(
+        kind,
+        f"{message} (HTTP {status})" if status else message,
+        retry_after=_retry_after(headers, evidence),
+        retryable=retryable,
+    )
+
+
+def _kind(status: int | None, evidence: str) -> Failure:
+    if status == 402 or re.search(_QUOTA, evidence):
+        return "quota"
+    if status == 429 or (status != 413 and re.search(_RATE_LIMIT, evidence)):
+        return "rate_limit"
+    if status == 413 or re.search(_OVERFLOW, evidence):
+        return "context_overflow"
+    if status in (401, 403) or re.search(_AUTH, evidence):
+        return "auth"
+    if status in (503, 529) or re.search(_OVERLOAD, evidence):
+        return "overloaded"
+    if status is None or status >= 500:
+        return "bad_request" if re.search(_REFUSED_INPUT, evidence) else "transient"
+    return "transient" if status in (408, 409) else "bad_request"
+
+
+def _message(value: Any) -> str:
+    if isinstance(value, list) and value:
+        return _message(value[0])
+    if not isinstance(value, dict):
+        return str(value)
+    metadata = value.get("metadata")
+    upstream = metadata.get("raw") if isinstance(metadata, dict) else None
+    inner = upstream or value.get("error") or value.get("message") or value.get("detail")
+    return _message(inner) if inner else json.dumps(value)
+
+
+def _retry_after(headers: Mapping[str, str], evidence: str) -> float | None:
+    number = r"\d{1,12}(\.\d+)?"
+    milliseconds, seconds = headers.get("retry-after-ms", ""), headers.get("retry-after", "")
+    if re.fullmatch(number, milliseconds) and float(milliseconds):
+        return float(milliseconds) / 1000
+    if re.fullmatch(number, seconds):
+        return float(seconds)
+    if seconds:
+        from email.utils import mktime_tz, parsedate_tz
+
+        if date := parsedate_tz(seconds):
+            return max(0, mktime_tz(date) - time.time())
+    delay = re.search(rf'"retrydelay": "({number})s"', evidence)
+    return float(delay[1]) if delay else None

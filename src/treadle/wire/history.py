@@ -1,0 +1,106 @@
+"""The one place where history is mended, on its way out. What is stored is never rewritten.
+
+A wire format can rely on all of this:
+- Turns alternate, beginning and ending with a `Prompt`. None is empty.
+- Every call has one result, in the next prompt, in the order of the calls.
+- Call ids are unique and legal, names are legal, and arguments are a JSON object.
+- Reasoning and `native` data come only from the model that is being asked.
+- There are no images unless that model sees them.
+"""
+
+import re
+import zlib
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from treadle.core.messages import (
+    Content,
+    Message,
+    Note,
+    Part,
+    Reasoning,
+    Reply,
+    Text,
+    ToolCall,
+    ToolResult,
+    without_images,
+)
+from treadle.core.model import ModelInfo
+
+INTERRUPTED = "Interrupted: this call has no result. It may or may not have run."
+
+
+class Prompt(Struct, frozen=True):
+    """Everything that was said to the model between two of its replies."""
+
+    results: tuple[ToolResult, ...]
+    parts: tuple[Content, ...]
+    last: bool = False
+    """It ends the request, so a cache marker belongs on it."""
+
+
+Turn = Prompt | Reply
+
+
+class Mender:
+    def __init__(self, model: ModelInfo) -> None:
+        self._model = model
+        self._used_ids: set[str] = set()
+        self._calls: list[tuple[str, ToolCall]] = []  # The stored id, and the call as it is sent.
+        self._results: dict[str, ToolResult] = {}
+        self._parts: list[Content] = []
+
+    def feed(self, message: Message) -> list[Turn]:
+        """The turns that this message finishes."""
+        if not self._model.sees_images:
+            message = without_images(message, "this model reads only text")
+        if isinstance(message, Reply):
+            return self._close(message)
+        if isinstance(message, ToolResult):
+            self._results.setdefault(message.call_id, message)
+        elif isinstance(message, Note):
+            self._parts.append(Text(f"<treadle>{message.text}</treadle>"))
+        else:
+            parts = (Text(message.text), *message.attachments)
+            self._parts += [p for p in parts if not isinstance(p, Text) or p.text.strip()]
+        return []
+
+    def open_prompt(self, *, last: bool = True) -> Prompt:
+        results = tuple(
+            replace(self._results[stored_id], call_id=call.id, name=call.name)
+            if stored_id in self._results
+            else ToolResult(INTERRUPTED, call.id, call.name, is_error=True)
+            for stored_id, call in self._calls
+        )
+        parts = tuple(self._parts) if results or self._parts else (Text("Continue."),)
+        return Prompt(results, parts, last)
+
+    def _close(self, reply: Reply) -> list[Turn]:
+        if not reply.calls and not reply.text.strip():
+            return []
+        prompt = self.open_prompt(last=False)
+        own = reply.origin == self._model.origin
+        parts = (self._mend(part, own) for part in reply.parts)
+        mended = replace(reply, parts=tuple(filter(None, parts)))
+        self._calls = [(old.id, new) for old, new in zip(reply.calls, mended.calls, strict=True)]
+        self._results, self._parts = {}, []
+        return [prompt, mended]
+
+    def _mend(self, part: Part, own: bool) -> Part | None:
+        if not own:
+            if isinstance(part, Reasoning):
+                return None
+            part = replace(part, native=None)
+        if isinstance(part, ToolCall):
+            name = re.sub(r"[^A-Za-z0-9_-]", "_", part.name)[:64] or "unnamed"
+            return replace(part, id=self._legal_id(part.id), name=name)
+        return part if part.native or part.text.strip() else None
+
+    def _legal_id(self, call_id: str) -> str:
+        short = "short_ids" in self._model.quirks
+        pattern = r"[A-Za-z0-9]{9}" if short else r"[A-Za-z0-9_-]{1,40}"
+        while call_id in self._used_ids or not re.fullmatch(pattern, call_id):
+            call_id = f"c{zlib.crc32(f'{call_id}{len(self._used_ids)}'.encode()):08x}"
+        self._used_ids.add(call_id)
+        return call_id
