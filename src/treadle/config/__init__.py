@@ -1,0 +1,1 @@
+"""Reading what the user has configured: settings, trust and instructions."""

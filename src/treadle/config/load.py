@@ -1,0 +1,90 @@
+"""Settings from their four layers: flags beat variables, the project's file, then the user's."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from treadle.core.errors import UsageError
+from treadle.core.messages import Json
+from treadle.core.secrets import remember
+from treadle.core.settings import Settings
+from treadle.host.files import read_document
+
+FILE_NAME = "config.toml"
+# These add up across layers, so that no layer can drop another's `deny` rule by having its own.
+_CUMULATIVE = {"permissions", "safe_commands", "instructions", "extra_docs", "hooks"}
+_FOR_ONE_PROVIDER = ("model", "base_url", "api_key")
+
+
+def home_folder() -> Path:
+    return Path(os.environ.get("TREADLE_HOME") or "~/.treadle").expanduser().resolve()
+
+
+def is_set(variable: str) -> bool:
+    return os.environ.get(variable, "").lower() not in ("", "0", "false", "no", "off")
+
+
+def load_settings(folders: list[Path], overrides: Json) -> Settings:
+    """`folders` are Treadle's home, then the project's `.treadle` if it is trusted."""
+    merged: Json = {}
+    for source, layer in _layers(folders, overrides):
+        validate(layer, source)
+        if _switches_provider(merged, layer):
+            merged = {key: value for key, value in merged.items() if key not in _FOR_ONE_PROVIDER}
+        merged = _merge(merged, layer)
+    settings = msgspec.convert(merged, Settings)
+    remember(settings.api_key or "")
+    for provider in settings.providers.values():
+        for key in (provider.api_key or "", *provider.api_keys):
+            remember(key)
+    return settings
+
+
+def read_toml(path: Path) -> Json:
+    if not path.exists():
+        return {}
+    import tomllib
+
+    try:
+        return tomllib.loads(read_document(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise UsageError(f"{path}: {error}") from None
+
+
+def validate(layer: Json, source: str) -> None:
+    try:
+        msgspec.convert(layer, Settings)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        from treadle.config.typos import explain
+
+        raise UsageError(f"{source}: {explain(layer) or error}") from None
+
+
+def _layers(folders: list[Path], overrides: Json) -> Iterator[tuple[str, Json]]:
+    for folder in folders:
+        yield str(folder / FILE_NAME), read_toml(folder / FILE_NAME)
+    names = {"provider": "TREADLE_PROVIDER", "model": "TREADLE_MODEL"}
+    variables: Json = {key: os.environ[name] for key, name in names.items() if os.environ.get(name)}
+    if is_set("TREADLE_DISABLE_PROJECT_DOC"):
+        variables["project_doc"] = False
+    yield "The environment", variables
+    yield "The options", overrides
+
+
+def _switches_provider(lower: Json, upper: Json) -> bool:
+    names = [layer.get("provider") for layer in (lower, upper)]
+    return all(names) and len({str(name).lower().replace("_", "-") for name in names}) > 1
+
+
+def _merge(lower: Json, upper: Json, *, cumulative: bool = False) -> Json:
+    merged = dict(lower)
+    for key, value in upper.items():
+        adds = cumulative or key in _CUMULATIVE
+        if isinstance(value, dict):
+            value = _merge(lower.get(key, {}), value, cumulative=adds)
+        elif isinstance(value, list) and adds:
+            value = [*lower.get(key, []), *value]
+        merged[key] = value
+    return merged

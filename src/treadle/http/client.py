@@ -1,0 +1,153 @@
+"""HTTP/1.1 on asyncio's streams, parsed by llhttp. It follows no redirect and asks for no gzip."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
+
+from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
+
+from treadle.core.errors import TreadleError
+from treadle.http.route import Route, Streams, parse_url
+
+CONNECT_SECONDS = 15
+BODY_LIMIT = 32 << 20
+_HEAD_LIMIT = 1 << 20
+
+
+class NetworkError(TreadleError):
+    """The server could not be reached, or broke off."""
+
+
+class Response:
+    """Iterate over it for the body, in pieces as large as have arrived."""
+
+    def __init__(self, route: Route, reader: asyncio.StreamReader) -> None:
+        self.status = 0
+        self.headers: dict[str, str] = {}
+        """By lower-case name."""
+        self.reusable = False
+        self._route = route
+        self._reader = reader
+        self._pieces: list[bytes] = []
+        self._received = 0
+        self._complete = False
+        self.on_body = self._pieces.append
+        self._parser = HttpResponseParser(self)
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        while self._pieces or not self._complete:
+            if self._pieces:
+                data = b"".join(self._pieces)
+                self._pieces.clear()
+                yield data
+            else:
+                await self._receive()
+
+    async def read(self, limit: int = BODY_LIMIT) -> bytes:
+        """The body, or its first `limit` bytes."""
+        body = bytearray()
+        async for data in self:
+            body += data
+            if len(body) >= limit:
+                break
+        return bytes(body[:limit])
+
+    async def begin(self) -> None:
+        while not self.status:
+            if self._received > _HEAD_LIMIT:
+                raise NetworkError(f"{self._route.authority} sent headers without end.")
+            await self._receive()
+
+    async def _receive(self) -> None:
+        with _translated(self._route):
+            if data := await self._reader.read(1 << 18):
+                self._received += len(data)
+                self._parser.feed_data(data)
+            elif self.status and not self.headers.keys() & {"content-length", "transfer-encoding"}:
+                self._complete = True
+            else:
+                raise ConnectionError("the server closed the connection")
+
+    # llhttp calls these, and `on_body`.
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self.headers[name.decode("latin-1").lower()] = value.decode("latin-1")
+
+    def on_headers_complete(self) -> None:
+        if (status := self._parser.get_status_code()) >= 200:
+            self.status = status
+
+    def on_message_complete(self) -> None:
+        if self.status:
+            self._complete, self.reusable = True, self._parser.should_keep_alive()
+
+
+class Client:
+    def __init__(self) -> None:
+        self._idle: dict[Route, list[Streams]] = {}
+
+    @asynccontextmanager
+    async def request(
+        self,
+        method: str,
+        url: str,
+        headers: Mapping[str, str] | None = None,
+        body: bytes = b"",
+        *,
+        proxy: str | None = None,
+        address: str | None = None,
+    ) -> AsyncIterator[Response]:
+        """Only connecting has a time limit here: the caller knows how long a reply may take."""
+        parts = parse_url(url)
+        route = Route.to(parts, proxy, address)
+        length = {} if method == "GET" else {"Content-Length": str(len(body))}
+        message = route.head(method, parts, {**(headers or {}), **length}) + body
+        streams, response = await self._send(route, message)
+        try:
+            yield response
+        finally:
+            if response.reusable:
+                self._idle.setdefault(route, []).append(streams)
+            else:
+                streams[1].transport.abort()
+
+    async def close(self) -> None:
+        while self._idle:
+            for _, writer in self._idle.popitem()[1]:
+                writer.transport.abort()
+
+    async def _send(self, route: Route, message: bytes) -> tuple[Streams, Response]:
+        while idle := self._idle.get(route):
+            try:
+                return await _exchange(route, idle.pop(), message)
+            except NetworkError:
+                continue  # Servers drop kept-alive connections at will; that is no failure.
+        with _translated(route):
+            async with asyncio.timeout(CONNECT_SECONDS):
+                streams = await route.connect()
+        return await _exchange(route, streams, message)
+
+
+async def _exchange(route: Route, streams: Streams, message: bytes) -> tuple[Streams, Response]:
+    reader, writer = streams
+    response = Response(route, reader)
+    try:
+        if writer.is_closing():
+            raise NetworkError(f"{route.authority} closed the connection.")
+        writer.write(message)
+        await response.begin()
+    except BaseException:
+        writer.transport.abort()
+        raise
+    return streams, response
+
+
+@contextmanager
+def _translated(route: Route) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, EOFError, UnicodeError, HttpParserError, HttpParserUpgrade) as error:
+        refused = isinstance(error, ConnectionRefusedError)
+        reason = "nothing is listening there" if refused else str(error) or "no answer"
+        via = f" through the proxy {route.proxy.hostname}" if route.proxy else ""
+        raise NetworkError(f"The connection to {route.authority}{via} failed: {reason}.") from None

@@ -1,0 +1,1 @@
+"""Reaching models: who serves them, with which key, and what to do when a request fails."""

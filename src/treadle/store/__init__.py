@@ -1,0 +1,1 @@
+"""Sessions on disk: one SQLite tree of immutable entries."""

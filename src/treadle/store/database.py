@@ -1,0 +1,94 @@
+"""Opening the database, and its format."""
+
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from treadle.core.errors import Halted
+from treadle.host.files import private_folder
+
+FILE_NAME = "sessions.db"
+BUSY_SECONDS = 30
+
+# The format's version is the number of migrations applied. Once released, one never changes.
+MIGRATIONS = (
+    """
+    CREATE TABLE entries (
+        id INTEGER PRIMARY KEY,
+        parent INTEGER REFERENCES entries,
+        session TEXT NOT NULL,
+        time REAL NOT NULL,
+        body BLOB NOT NULL
+    );
+    CREATE TABLE sessions (
+        id TEXT PRIMARY KEY,
+        folder BLOB NOT NULL,
+        head INTEGER NOT NULL REFERENCES entries,
+        name TEXT,
+        updated REAL NOT NULL
+    ) WITHOUT ROWID
+    """,
+)
+
+
+class StoreError(Halted):
+    """History cannot be read or saved. Nothing may go on unrecorded."""
+
+
+class Database:
+    def __init__(self, home: Path) -> None:
+        self.path = home / FILE_NAME
+        self._connection: sqlite3.Connection | None = None
+
+    @contextmanager
+    def transaction(self, *, write: bool = False) -> Iterator[sqlite3.Connection]:
+        try:
+            self._connection = connection = self._connection or self._open()
+            with connection:
+                connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+                yield connection
+        except (sqlite3.Error, OSError) as error:
+            raise StoreError(f"Cannot use the session history in {self.path}: {error}.") from None
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._connection = None
+
+    def _open(self) -> sqlite3.Connection:
+        private_folder(self.path.parent)
+        if not self.path.exists():
+            self.path.touch(mode=0o600)  # SQLite gives its other files the same mode.
+        connection = sqlite3.connect(self.path, timeout=BUSY_SECONDS, isolation_level=None)
+        # With WAL this survives any crash of the process, and a power cut cannot corrupt it.
+        connection.execute("PRAGMA synchronous = NORMAL")
+        if self._version(connection) < len(MIGRATIONS):
+            _use_wal(connection)
+            with connection:
+                connection.execute("BEGIN IMMEDIATE")
+                for migration in MIGRATIONS[self._version(connection) :]:
+                    for statement in migration.split(";"):
+                        connection.execute(statement)
+                connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+        return connection
+
+    def _version(self, connection: sqlite3.Connection) -> int:
+        version: int = connection.execute("PRAGMA user_version").fetchone()[0]
+        if version > len(MIGRATIONS):
+            raise StoreError(f"{self.path} was written by a newer Treadle. Upgrade to open it.")
+        return version
+
+
+def _use_wal(connection: sqlite3.Connection) -> None:
+    """SQLite does not wait for this lock, and two first runs may both want it."""
+    deadline = time.monotonic() + BUSY_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
