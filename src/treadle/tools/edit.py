@@ -1,0 +1,25 @@
+from treadle.core.tools import Call, Effects
+from treadle.tools.editing.document import Change, Document
+from treadle.tools.editing.tool import EditingTool
+
+
+class Edit(EditingTool):
+    """Replace old_text, which must match once, with new_text."""
+
+    path: str
+    old_text: str
+    new_text: str
+    replace_all: bool = False
+
+    def effects(self, call: Call) -> Effects:
+        return Effects(writes=[call.resolve(self.path)])
+
+    def changes(self, call: Call) -> list[Change]:
+        from treadle.tools.editing.replacing import replace
+        from treadle.tools.reading.locate import missing
+
+        document = Document.load(call.resolve(self.path))
+        if document.data is None and self.old_text:
+            raise missing(call.workspace.root, document.path)
+        text = replace(document.text, self.old_text, self.new_text, every=self.replace_all)
+        return [Change(document, text)]

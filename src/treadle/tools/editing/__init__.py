@@ -1,0 +1,1 @@
+"""The byte-exact engine under every tool that changes files."""

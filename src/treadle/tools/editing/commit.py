@@ -1,0 +1,81 @@
+"""Writing a set of changes, all or nothing, and reporting on it."""
+
+import asyncio
+from collections.abc import Callable
+from pathlib import Path
+
+from treadle.core.errors import ToolError
+from treadle.core.text import clip, count
+from treadle.core.tools import Call, Output
+from treadle.host import diffs, files
+from treadle.tools.editing.document import Change, fingerprint
+from treadle.tools.editing.syntax import new_error
+
+Plan = Callable[[Call], list[Change]]
+DIFF_LIMIT = 200_000  # What is stored for display; an approval always sees the whole diff.
+
+
+async def preview(plan: Plan, call: Call) -> str:
+    changes = await asyncio.to_thread(plan, call)
+    call.previewed = {c.document.path: c.document.data for c in changes}
+    return await asyncio.to_thread(lambda: "".join(_diff(change, call) for change in changes))
+
+
+async def commit(plan: Plan, call: Call) -> Output:
+    changes, contents, output = await asyncio.to_thread(_prepare, plan, call)
+    # No await from here on: an interrupt cannot fall between the write and its result.
+    if any(_content(change.document.path) != change.document.data for change in changes):
+        raise ToolError("A file changed just now, so nothing was written. Try again.")
+    written: list[Change] = []
+    try:
+        for change, data in zip(changes, contents, strict=True):
+            _put(change.document.path, data)
+            written.append(change)
+    except OSError as error:
+        for done in reversed(written):
+            _put(done.document.path, done.document.data)
+        name = call.shown(change.document.path)
+        raise ToolError(f"Cannot write {name}: {error.strerror}. Nothing was changed.") from None
+    return output
+
+
+def _prepare(plan: Plan, call: Call) -> tuple[list[Change], list[bytes | None], Output]:
+    changes = plan(call)
+    contents = [None if c.text is None else c.document.encode(c.text) for c in changes]
+    seen, known = {}, call.workspace.conversation.seen
+    for change, data in zip(changes, contents, strict=True):
+        path, before = str(change.document.path), change.document.data
+        # If the user saved since the model last read, it still has not seen the whole file.
+        if data is not None and (before is None or known.get(path) in (None, fingerprint(before))):
+            seen[path] = fingerprint(data)
+    report = "\n".join(_report(change, call) for change in changes)
+    diff = clip("".join(_diff(change, call) for change in changes), DIFF_LIMIT)
+    return changes, contents, Output(report, diff=diff, seen=seen)
+
+
+def _report(change: Change, call: Call) -> str:
+    document, name = change.document, call.shown(change.document.path)
+    if change.text is None:
+        return f"Deleted {name}."
+    if document.data is None:
+        report = f"Created {name} ({count(len(diffs.split_lines(change.text)), 'line')})."
+    else:
+        report = f"{name} is unchanged." if change.text == document.text else f"Changed {name}."
+    error = new_error(document.path, None if document.data is None else document.text, change.text)
+    return f"{report} It now has a syntax error: {error}" if error else report
+
+
+def _diff(change: Change, call: Call) -> str:
+    before = None if change.document.data is None else change.document.text
+    return diffs.unified(call.shown(change.document.path), before, change.text)
+
+
+def _content(path: Path) -> bytes | None:
+    return path.read_bytes() if path.exists() else None
+
+
+def _put(path: Path, data: bytes | None) -> None:
+    if data is None:
+        path.unlink()
+    elif data != _content(path):
+        files.write(path, data)

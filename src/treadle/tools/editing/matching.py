@@ -1,0 +1,118 @@
+"""Finding the span that a model means by `old`, or telling it how to succeed.
+
+Three readings are tried in turn, and the first that matches anywhere decides:
+1. Exactly, whatever the line endings.
+2. With look-alike characters (curly quotes, long dashes, odd spaces) taken as plain ones.
+3. As whole lines, whatever their indentation and trailing blanks.
+"""
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from itertools import accumulate, islice
+
+from treadle.core.errors import ToolError
+from treadle.core.text import count, well_formed
+
+Span = tuple[int, int]
+_LOOK_ALIKES = {"'": "‘’‚‛", '"': "“”„‟", "-": "‐‑‒–—―−", " ": "\xa0\u2002\u2003\u2009\u202f\u3000"}
+_MOST_LISTED = 20
+
+
+def find(text: str, old: str, *, every: bool = False) -> list[Span]:
+    """The spans of `text` that match `old`, which has `\\n` endings: one, unless `every`."""
+    most = None if every else _MOST_LISTED
+    spans = list(islice(_within_lines(text, text, old, overlapping=not every), most))
+    if not spans and old.strip():
+        plain, wanted = _plain(text), _plain(old)
+        spans = list(islice(_within_lines(text, plain, wanted, overlapping=not every), most))
+        spans = spans or list(islice(_as_whole_lines(plain, wanted, overlapping=not every), most))
+    if not spans:
+        raise ToolError(_nearest(text, old))
+    if len(spans) > 1 and not every:
+        lines = ", ".join(str(text.count("\n", 0, start) + 1) for start, _ in spans)
+        raise ToolError(
+            f"old_text matches more than once, at lines {lines}. Add nearby lines to make it"
+            " unique, or set replace_all."
+        )
+    return spans
+
+
+def _plain(text: str) -> str:
+    """The same length as `text`, so that offsets carry over."""
+    if text.isascii():
+        return text
+    text = well_formed(text)
+    for plain, fancy in _LOOK_ALIKES.items():
+        for character in fancy:
+            text = text.replace(character, plain)
+    return text
+
+
+def _occurrences(text: str, wanted: str, step: int) -> Iterator[int]:
+    start = text.find(wanted)
+    while start >= 0:
+        yield start
+        start = text.find(wanted, start + step)
+
+
+def _within_lines(text: str, view: str, old: str, *, overlapping: bool) -> Iterator[Span]:
+    flat = view.replace("\r\n", "\n")
+    starts = _occurrences(flat, old, 1 if overlapping else len(old))
+    if len(flat) == len(text):
+        yield from ((start, start + len(old)) for start in starts)
+        return
+    flat_starts, real_starts = _line_starts(flat), _line_starts(text)
+
+    def real(offset: int) -> int:
+        line = bisect_right(flat_starts, offset) - 1
+        return real_starts[line] + offset - flat_starts[line]
+
+    yield from ((real(start), real(start + len(old))) for start in starts)
+
+
+def _as_whole_lines(text: str, old: str, *, overlapping: bool) -> Iterator[Span]:
+    lines, wanted = text.split("\n"), [line.strip() for line in old.split("\n")]
+    # A newline at either end of `old` stands for just that, not for a blank line beyond it.
+    opens, closes = not wanted[0], not wanted[-1]
+    wanted = wanted[opens : len(wanted) - closes]
+    bare = "\n".join(["", *map(str.strip, lines), ""])
+    needle = "\n".join(["", *wanted, ""])
+    bare_starts, starts = _line_starts(bare), _line_starts(text)
+    for offset in _occurrences(bare, needle, 1 if overlapping else len(needle) - 1):
+        first = bisect_right(bare_starts, offset) - 1
+        last = first + len(wanted) - 1
+        start, end = starts[first], starts[last] + len(lines[last].removesuffix("\r"))
+        if opens and first:
+            start -= 1 + lines[first - 1].endswith("\r")
+        yield start, min(starts[last + 1], len(text)) if closes else end
+
+
+def _line_starts(text: str) -> list[int]:
+    return list(accumulate((len(line) + 1 for line in text.split("\n")), initial=0))
+
+
+def _nearest(text: str, old: str) -> str:
+    lines, wanted = text.split("\n"), [line.strip() for line in old.strip().split("\n")]
+    first = _likeliest_start([line.strip() for line in lines], wanted)
+    if first is None:
+        return f"old_text is not in the file ({count(len(lines), 'line')}). Read the file again."
+    start, end = max(first - 1, 0), min(first + min(len(wanted), 40) + 1, len(lines))
+    excerpt = "\n".join(line.removesuffix("\r")[:500] for line in lines[start:end])
+    return f"old_text is not in the file. The nearest is lines {start + 1}-{end}:\n{excerpt}"
+
+
+def _likeliest_start(lines: list[str], wanted: list[str]) -> int | None:
+    """Each line that both have votes for a start. With none, take the most similar line."""
+    places = {line: index for index, line in enumerate(wanted) if len(line) > 3}
+    votes = Counter(n - places[line] for n, line in enumerate(lines) if line in places)
+    if votes:
+        return max(votes.most_common(1)[0][0], 0)
+    longest = max(wanted, key=len)[:200]
+    pieces = [longest[start : start + 4] for start in range(0, len(longest), len(longest) // 8 + 1)]
+    shared = Counter(n for piece in pieces for n, line in enumerate(lines) if piece in line)
+    likely = [n for n, _ in shared.most_common(50)] if len(lines) > 200 else range(len(lines))
+    scores = {n: SequenceMatcher(None, lines[n][:200], longest).ratio() for n in likely}
+    best = max(scores, key=scores.__getitem__, default=0)
+    return max(best - wanted.index(max(wanted, key=len)), 0) if scores.get(best, 0) > 0.3 else None

@@ -1,0 +1,81 @@
+"""Putting new text in a matched span, in the file's own style.
+
+Matching may be loose, but it only locates. A line that `old` and `new` share keeps its bytes, and
+a new line takes the file's line ending and indentation.
+"""
+
+from treadle.core.errors import ToolError
+from treadle.host.diffs import changed_spans
+from treadle.tools.editing.document import newline_of
+from treadle.tools.editing.matching import find
+
+
+def replace(text: str, old: str, new: str, *, every: bool = False) -> str:
+    old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
+    if old == new:
+        raise ToolError("old_text and new_text are the same.")
+    if not old:
+        if text.strip():
+            raise ToolError("old_text is empty. Give the text to replace, or use write.")
+        return new
+    usual = newline_of(text)
+    rewritten: dict[str, str] = {}
+    pieces, position = [], 0
+    for start, end in find(text, old, every=every):
+        span = text[max(start, position) : end]
+        if span not in rewritten:
+            rewritten[span] = _rewrite(span, old, new, newline_of(span) if "\n" in span else usual)
+        pieces += [text[position:start], rewritten[span]]
+        position = end
+    return "".join([*pieces, text[position:]])
+
+
+def _rewrite(span: str, old: str, new: str, newline: str) -> str:
+    # A loose match at an edge of the file may lack the newline that `old` has there.
+    if span.count("\n") < old.count("\n") and not span.endswith("\n") and _ends_line(old):
+        old, new = old.rstrip(" \t")[:-1], new.rstrip(" \t").removesuffix("\n")
+    if span.count("\n") < old.count("\n"):
+        old, new = old.partition("\n")[2], new.removeprefix("\n")
+    *whole, last = span.split("\n")
+    real = [(line.removesuffix("\r"), "\r\n" if line.endswith("\r") else "\n") for line in whole]
+    real.append((last, newline))
+    old_lines, new_lines = old.split("\n"), new.split("\n")
+    indents = {
+        _indent(given): _indent(actual)
+        for given, (actual, _) in zip(old_lines, real, strict=True)
+        if given.strip()
+    }
+    lines, position = [], 0
+    for a, b, c, d in changed_spans(old_lines, new_lines):
+        lines += real[position:a] + [(_reindent(line, indents), newline) for line in new_lines[c:d]]
+        position = b
+    *body, (tail, _) = lines + real[position:]
+    return "".join(line + ending for line, ending in body) + tail
+
+
+def _ends_line(text: str) -> bool:
+    return text.rstrip(" \t").endswith("\n")
+
+
+def _indent(line: str) -> str:
+    return line[: len(line) - len(line.lstrip(" \t"))]
+
+
+def _reindent(line: str, indents: dict[str, str]) -> str:
+    """`indents` maps the model's indentation to the file's, as far as the match shows it."""
+    given = _indent(line)
+    if not line.strip() or all(model == file for model, file in indents.items()):
+        return line
+    if given in indents:
+        return indents[given] + line[len(given) :]
+    base = min(indents, key=lambda known: abs(len(known) - len(given)))
+    shallow, deep = min(indents, key=len), max(indents, key=len)
+    character = (indents[deep] or given or " ")[0]
+    if shallow and shallow != deep:
+        scale = (len(indents[deep]) - len(indents[shallow])) / ((len(deep) - len(shallow)) or 1)
+    elif deep and character != deep[0]:
+        scale = len(indents[deep]) / len(deep)
+    else:
+        scale = 0.25 if character == "\t" and " " in given else 1
+    width = len(indents[base]) + (len(given) - len(base)) * scale
+    return character * round(width) + line[len(given) :]

@@ -1,0 +1,45 @@
+"""Checking and shrinking an image before it enters history, where a bad one would stay."""
+
+from base64 import b64encode
+from io import BytesIO
+from pathlib import Path
+
+from PIL import Image as Pillow
+from PIL import ImageOps
+
+from treadle.core.errors import ToolError
+from treadle.core.messages import Image
+
+MAX_SIDE = 2000
+MAX_BYTES = 3 << 20  # Under every provider's limit once it is base64.
+MAX_PIXELS = 170_000_000
+Pillow.MAX_IMAGE_PIXELS = MAX_PIXELS
+
+
+def load_image(path: Path) -> Image:
+    try:
+        with Pillow.open(path, formats=("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF")) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise ValueError(f"it has more than {MAX_PIXELS:,} pixels")
+            image.load()
+            fits = max(image.size) <= MAX_SIDE and path.stat().st_size <= MAX_BYTES
+            if fits and image.format in ("PNG", "JPEG"):
+                return _packed(path.read_bytes(), image.format)
+            return _shrunk(image)
+    except (OSError, ValueError, SyntaxError, Pillow.DecompressionBombError) as error:
+        raise ToolError(f"{path.name} is not a usable image: {error}.") from None
+
+
+def _shrunk(image: Pillow.Image) -> Image:
+    image.thumbnail((MAX_SIDE, MAX_SIDE))
+    upright = ImageOps.exif_transpose(image).convert("RGBA")
+    if image.format != "JPEG":  # Screenshots stay sharp if they can.
+        upright.save(lossless := BytesIO(), "PNG")
+        if lossless.tell() <= MAX_BYTES:
+            return _packed(lossless.getvalue(), "PNG")
+    upright.convert("RGB").save(lossy := BytesIO(), "JPEG", quality=80)
+    return _packed(lossy.getvalue(), "JPEG")
+
+
+def _packed(data: bytes, kind: str) -> Image:
+    return Image(f"image/{kind.lower()}", b64encode(data).decode())

@@ -1,0 +1,1 @@
+"""Commands in flight: their output, and the jobs that they leave behind."""

@@ -1,0 +1,95 @@
+"""A command's output, in flat memory: its head, its tail and a size-capped log of the whole."""
+
+import codecs
+import os
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from treadle.core.text import printable
+from treadle.host.files import private_folder
+
+LOG_LIMIT = 32 << 20
+LOGS_KEPT = 20
+_RAW_FACTOR = 4  # Colours and progress bars are cleaned away, so more is kept than is shown.
+
+
+class Capture:
+    def __init__(self, limit: int, logs: Path) -> None:
+        self.size = 0
+        self._limit = limit
+        self._logs = logs
+        self._log: Path | None = None
+        self._head = bytearray()
+        self._tail = bytearray()
+
+    def feed(self, data: bytes) -> None:
+        keep = self._limit * _RAW_FACTOR
+        room = keep - len(self._head)
+        self._head += data[:room]
+        if rest := data[room:]:
+            if self.size < LOG_LIMIT:
+                self._write_log(rest)
+            self._tail += rest
+            del self._tail[:-keep]
+        self.size += len(data)
+
+    def text(self) -> str:
+        if self.size == len(self._head) + len(self._tail):
+            head = tail = clean(self._head + self._tail)
+            if len(head) <= self._limit:
+                return head
+        else:
+            head, tail = clean(self._head), clean(self._tail)
+        self._write_log(b"")
+        head, tail = head[: self._limit // 4], tail[-self._limit * 3 // 4 :]
+        head, tail = head.rpartition("\n")[0] or head, tail.partition("\n")[2] or tail
+        part = "All" if self.size <= LOG_LIMIT else f"The first {LOG_LIMIT >> 20} MB"
+        where = f" {part} is in {self._log}" if self._log else ""
+        return f"{head}\n[… cut from {self.size:,} bytes.{where}]\n{tail}"
+
+    def _write_log(self, data: bytes) -> None:
+        with suppress(OSError):  # A full disk costs the log, not the command.
+            if self._log is None:
+                self._log, data = _new_log(self._logs), bytes(self._head) + data
+            with self._log.open("ab") as log:
+                log.write(data)
+
+
+class LiveText:
+    """Output as it comes, for display. A piece may end inside a character or an escape."""
+
+    def __init__(self, show: Callable[[str], None]) -> None:
+        self._show = show
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._unfinished = ""
+
+    def feed(self, data: bytes) -> None:
+        text = self._unfinished + self._decoder.decode(data)
+        cut = re.search(r"(\x1b(\[[0-?]{0,40}|\][^\x07\x1b\n]{0,200})?|\r)\Z", text[-250:])
+        self._unfinished = cut[0] if cut else ""
+        lines = text.removesuffix(self._unfinished).replace("\r\n", "\n").replace("\r", "\n")
+        if lines := printable(lines):
+            self._show(lines)
+
+
+def clean(data: bytes | bytearray) -> str:
+    """What a terminal would end up showing, without its colours."""
+    text = data.decode(errors="replace")
+    if "\r" in text:
+        text = "\n".join(map(_last_state, text.split("\n")))
+    return printable(text).rstrip()
+
+
+def _last_state(line: str) -> str:
+    return next((state for state in reversed(line.split("\r")) if printable(state).strip()), "")
+
+
+def _new_log(folder: Path) -> Path:
+    logs = sorted(private_folder(folder).glob("*.log"), key=os.path.getmtime)
+    for old in logs[:-LOGS_KEPT]:
+        old.unlink(missing_ok=True)
+    log = folder / f"{os.urandom(4).hex()}.log"
+    log.touch(mode=0o600)
+    return log

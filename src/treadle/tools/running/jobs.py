@@ -1,0 +1,126 @@
+"""Commands, from their start until nothing of them is left.
+
+A command is over when its shell exits. Whatever still holds its output after that, and whatever was
+started in the background, is a job: it can be read and stopped, and it ends with the session.
+"""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Sequence
+from contextlib import suppress
+
+from msgspec import Struct
+
+from treadle.core.events import ToolOutput
+from treadle.core.shell import Process
+from treadle.core.text import one_line
+from treadle.core.tools import Call, Output
+from treadle.core.workspace import Workspace
+from treadle.tools.running.capture import Capture, LiveText
+
+DEFAULT_SECONDS = 120
+OUTPUT_LIMIT = 20_000
+LOGS = "logs"
+_SETTLE_SECONDS = 0.15  # For output that is still in the pipe when the shell exits.
+_LIVE_BYTES_A_SECOND = 200_000  # No screen shows more, so a flood is sampled.
+
+
+class Job(Struct):
+    command: str
+    process: Process
+    capture: Capture
+    watcher: asyncio.Task[int]
+    """Ends, with the shell's exit code, when the whole job has."""
+
+
+class Jobs:
+    def __init__(self, workspace: Workspace) -> None:
+        self.by_id: dict[int, Job] = {}
+        self._workspace = workspace
+
+    async def run(
+        self, command: str, argv: Sequence[str], call: Call, seconds: float | None
+    ) -> Output:
+        capture, live = self._capture(call), _Live(call)
+        seconds = seconds if seconds and seconds > 0 else DEFAULT_SECONDS
+
+        def on_output(data: bytes) -> None:
+            capture.feed(data)
+            live.feed(data)
+
+        process = await self._workspace.shell.spawn(argv, call.access, on_output)
+        try:
+            in_time = await _within(seconds, process.wait())
+            if not in_time:
+                await process.stop()
+            finished = await _within(_SETTLE_SECONDS, process.drained())
+        except asyncio.CancelledError:
+            await process.stop()
+            call.progress = capture.text()
+            raise
+        finally:
+            live.close()
+        code, lines = await process.wait(), [capture.text()]
+        if not in_time:
+            lines.append(f"[Stopped after {seconds:g} s. Raise timeout, or use background.]")
+        elif code:
+            lines.append(f"[Exit code {code}]")
+        if not finished:
+            lines.append(f"[Left running as job {self._track(command, process, capture)}]")
+        return Output("\n".join(filter(None, lines)), is_error=bool(code) or not in_time)
+
+    async def start(self, command: str, argv: Sequence[str], call: Call) -> Output:
+        capture = self._capture(call)
+        process = await self._workspace.shell.spawn(argv, call.access, capture.feed)
+        job_id = self._track(command, process, capture)
+        return Output(f"Started job {job_id}. You will be told when it ends.")
+
+    async def close(self) -> None:
+        running = [job for job in self.by_id.values() if not job.watcher.done()]
+        for job in running:
+            job.watcher.cancel()
+        await asyncio.gather(*(job.process.stop() for job in running))
+
+    def _capture(self, call: Call) -> Capture:
+        return Capture(min(call.output_limit, OUTPUT_LIMIT), self._workspace.home / LOGS)
+
+    def _track(self, command: str, process: Process, capture: Capture) -> int:
+        job_id = len(self.by_id) + 1
+        watcher = asyncio.create_task(self._watch(job_id))
+        self.by_id[job_id] = Job(command, process, capture, watcher)
+        return job_id
+
+    async def _watch(self, job_id: int) -> int:
+        job = self.by_id[job_id]
+        code = await job.process.wait()
+        await job.process.drained()
+        news = f"Job {job_id} ({one_line(job.command, 60)}) ended with exit code {code}."
+        self._workspace.tell(news, wake=True)
+        return code
+
+
+class _Live:
+    """Streams a command's output to the front end for as long as its call lasts."""
+
+    def __init__(self, call: Call) -> None:
+        self._text: LiveText | None = LiveText(
+            lambda text: call.workspace.emit(ToolOutput(call.id, text))
+        )
+        self._busy_until = 0.0
+
+    def feed(self, data: bytes) -> None:
+        now = time.monotonic()
+        if self._text and self._busy_until < now + 0.25:
+            self._busy_until = max(self._busy_until, now) + len(data) / _LIVE_BYTES_A_SECOND
+            self._text.feed(data)
+
+    def close(self) -> None:
+        self._text = None
+
+
+async def _within(seconds: float, work: Awaitable[object]) -> bool:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await work
+            return True
+    return False
