@@ -1,0 +1,1 @@
+"""The wiring. `Session` stays small: each concern is a part of it, in a file of its own."""

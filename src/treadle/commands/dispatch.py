@@ -1,0 +1,39 @@
+"""From a typed line to what its command did."""
+
+import re
+from collections.abc import Sequence
+
+from treadle.app.session import Session
+from treadle.commands.base import Command, Completer, Handler, Outcome
+from treadle.commands.table import COMMANDS
+from treadle.core.errors import UsageError
+from treadle.core.lazy import load
+from treadle.core.text import did_you_mean
+
+
+def available(session: Session) -> dict[str, Command]:
+    """The commands of this session, by name."""
+    return COMMANDS
+
+
+def is_command(line: str) -> bool:
+    """A line that starts with a path, like `/etc/hosts is wrong`, is a prompt."""
+    return bool(re.match(r"/[\w:.-]+(\s|$)", line))
+
+
+async def execute(session: Session, line: str) -> Outcome:
+    name, *rest = line[1:].split(maxsplit=1)
+    commands = available(session)
+    command = commands.get(name) or commands.get(name.lower())
+    if command is None:
+        raise UsageError(f"There is no command /{name}.{did_you_mean(name, commands)}")
+    target = command.handler
+    handler: Handler = load(target, "treadle.commands") if isinstance(target, str) else target
+    return await handler(session, "".join(rest).strip())
+
+
+def completions(session: Session, command: Command) -> Sequence[str]:
+    if command.completer is None:
+        return ()
+    completer: Completer = load(command.completer, "treadle.commands")
+    return completer(session)

@@ -1,0 +1,70 @@
+"""Reporting a run. Stdout holds the answer or JSON lines, and nothing else."""
+
+import math
+import sys
+from contextlib import suppress
+from typing import TextIO
+
+import msgspec
+
+from treadle.core.events import (
+    ChildEvent,
+    Event,
+    FilesChanged,
+    Notice,
+    Result,
+    Retrying,
+    ToolStarted,
+)
+from treadle.core.messages import Reply, ToolResult
+from treadle.core.secrets import redact
+from treadle.core.text import one_line, printable, well_formed
+
+
+def as_json(event: Event) -> None:
+    try:
+        line = msgspec.json.encode(event).decode()
+    except UnicodeError:
+        import json
+
+        line = well_formed(json.dumps(msgspec.to_builtins(event), ensure_ascii=False))
+    # Many line readers also split on these three, and JSON allows them raw.
+    for separator in "\x85\u2028\u2029":
+        line = line.replace(separator, f"\\u{ord(separator):04x}")
+    _write(sys.stdout, line)
+
+
+def as_text(event: Event) -> None:
+    if isinstance(event, Result) and event.text:
+        _write(sys.stdout, printable(event.text) if sys.stdout.isatty() else event.text)
+    if line := _progress(event):
+        _write(sys.stderr, printable(line))
+
+
+def _progress(event: Event) -> str | None:
+    match event:
+        case Reply() if event.calls:
+            return event.text.strip()
+        case ToolStarted():
+            return f"→ {event.name} {event.title}"
+        case ToolResult(is_error=True):
+            return f"  ✗ {one_line(event.text.rpartition(chr(10))[2], 200)}"
+        case Retrying():
+            return f"{event.reason} Retrying in {math.ceil(event.seconds)} s."
+        case Notice():
+            return event.text
+        case FilesChanged():
+            return f"Changed: {', '.join(change.path for change in event.files)}"
+        case ChildEvent(event=ToolStarted() | Notice() as inner):
+            return f"    {_progress(inner)}"
+        case Result():
+            denied = [f"Not run, for want of an approval: {call}" for call in event.denied]
+            ending = "Interrupted." if event.status == "interrupted" else event.error
+            return "\n".join([*denied, f"treadle: {ending}"] if ending else denied)
+    return None
+
+
+def _write(stream: TextIO, line: str) -> None:
+    with suppress(OSError):  # A reader that has gone must not stop the work.
+        stream.write(redact(line).removesuffix("\n") + "\n")
+        stream.flush()

@@ -1,0 +1,69 @@
+"""One headless run."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+
+from msgspec.structs import replace
+
+from treadle.app.runs import failure
+from treadle.app.session import Session
+from treadle.core.events import Emit, Event, Result, Status
+from treadle.core.messages import Text
+from treadle.host.system import on_termination
+
+EXIT_CODES: dict[Status, int] = {
+    "done": 0,
+    "failed": 1,
+    "misconfigured": 2,
+    "denied": 3,
+    "limit": 4,
+    "interrupted": 130,
+}
+
+
+async def run(
+    open_session: Callable[..., Session], prompt: str, piped: str, images: Sequence[str], show: Emit
+) -> int:
+    """The result is reported last, after the session has closed and can say no more."""
+    results: list[Result] = []
+
+    def emit(event: Event) -> None:
+        results.append(event) if isinstance(event, Result) else show(event)
+
+    async def work() -> None:
+        async with open_session(emit=emit) as session:
+            text = await _perform(session, prompt, piped, images)
+        if text is not None:
+            results.append(Result("done", text, session.id))
+
+    task = asyncio.create_task(work())
+    on_termination(task.cancel)
+    try:
+        await task
+    except asyncio.CancelledError:
+        results = results or [Result("interrupted")]
+    except Exception as error:
+        status, message = failure(error)
+        results.append(
+            replace(results[-1] if results else Result(status), status=status, error=message)
+        )
+    show(results[-1])
+    return EXIT_CODES[results[-1].status]
+
+
+async def _perform(session: Session, prompt: str, piped: str, images: Sequence[str]) -> str | None:
+    """What a slash command had to say; None after a run."""
+    if prompt.startswith("/"):
+        from treadle.commands.base import Send
+        from treadle.commands.dispatch import execute, is_command
+
+        outcome = await execute(session, prompt) if is_command(prompt) else Send(prompt)
+        if not isinstance(outcome, Send):
+            return outcome if isinstance(outcome, str) else outcome.text if outcome else ""
+        prompt = outcome.prompt
+    await session.models.connect()
+    message = await session.prompts.compose(prompt, images)
+    if piped:  # It is data: a log that mentions `@path` must not attach that file.
+        message = replace(message, attachments=(Text(piped), *message.attachments))
+    await session.run(message)
+    return None
