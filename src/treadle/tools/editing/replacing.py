@@ -22,7 +22,9 @@ def replace(text: str, old: str, new: str, *, every: bool = False) -> str:
     rewritten: dict[str, str] = {}
     pieces, position = [], 0
     for start, end in find(text, old, every=every):
-        span = text[max(start, position) : end]
+        if start < position:  # Two loose matches can claim the newline between them.
+            continue
+        span = text[start:end]
         if span not in rewritten:
             rewritten[span] = _rewrite(span, old, new, newline_of(span) if "\n" in span else usual)
         pieces += [text[position:start], rewritten[span]]
