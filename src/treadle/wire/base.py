@@ -12,6 +12,7 @@ from treadle.core.messages import Json, Message
 from treadle.core.model import ModelInfo, Request
 from treadle.core.text import one_line
 from treadle.wire.draft import Draft
+from treadle.wire.errors import refuses_reasoning
 from treadle.wire.framing import Framing
 from treadle.wire.history import Mender, Turn
 
@@ -48,20 +49,35 @@ class Encoder:
     def __init__(self, wire: Wire, model: ModelInfo) -> None:
         self._wire = wire
         self._model = model
-        self._messages: tuple[Message, ...] = ()
-        self._mender = Mender(model)
-        self._items: list[Raw] = []
+        self._restart(withdrawn=0)
 
     def encode(self, request: Request) -> Payload:
         messages = tuple(request.messages)
         if messages[: len(self._messages)] != self._messages:
-            self._messages, self._mender, self._items = (), Mender(self._model), []
-        for message in messages[len(self._messages) :]:
-            for turn in self._mender.feed(message):
+            self._restart(withdrawn=0)
+        for index in range(len(self._messages), len(messages)):
+            for turn in self._mender.feed(messages[index], reasoning=index >= self._withdrawn):
                 self._items += self._encode_turn(turn)
         self._messages = messages
         items = self._items + self._encode_turn(self._mender.open_prompt())
         return self._wire.encode(request, items, self._model)
+
+    def mend(self, error: ProviderError) -> bool:
+        """Whether the latest request is worth encoding and sending again after this error.
+
+        Signed reasoning can be bound to the prefix or the account that produced it, and is then
+        refused for ever. All reasoning so far is withdrawn; what follows is sent as usual.
+        """
+        if not refuses_reasoning(error) or self._withdrawn >= len(self._messages):
+            return False
+        self._restart(withdrawn=len(self._messages))
+        return True
+
+    def _restart(self, *, withdrawn: int) -> None:
+        self._withdrawn = withdrawn
+        self._messages: tuple[Message, ...] = ()
+        self._mender = Mender(self._model)
+        self._items: list[Raw] = []
 
     def _encode_turn(self, turn: Turn) -> list[Raw]:
         items = self._wire.encode_turn(turn, self._model)

@@ -28,6 +28,11 @@ _OVERFLOW = (
 _AUTH = r"api.key.(not.valid|invalid)|(incorrect|invalid).api.key|authentication_error"
 _OVERLOAD = r"overloaded|serviceunavailable|over capacity"
 _REFUSED_INPUT = r"invalid_request|validationexception|image input|multimodal|jinja exception"
+_REFUSED_REASONING = (
+    r"invalid .?signature.? in .?thinking|bound to a different conversation"
+    r"|invalid .?data.? in .?redacted_thinking|thinking.? blocks .{0,60}cannot be modified"
+    r"|encrypted.content|thought.?signature|of type 'reasoning' was provided without"
+)
 
 
 def http_error(status: int, headers: Mapping[str, str], body: bytes) -> ProviderError:
@@ -45,6 +50,10 @@ def stream_error(value: Any) -> ProviderError:
     codes = [value.get("status_code"), value.get("code")] if isinstance(value, dict) else []
     status = next((code for code in codes if isinstance(code, int) and 400 <= code < 600), None)
     return _classify(value, status, {})
+
+
+def refuses_reasoning(error: ProviderError) -> bool:
+    return error.kind == "bad_request" and bool(re.search(_REFUSED_REASONING, str(error).lower()))
 
 
 def _classify(value: Any, status: int | None, headers: Mapping[str, str]) -> ProviderError:

@@ -51,12 +51,12 @@ class Mender:
         self._results: dict[str, ToolResult] = {}
         self._parts: list[Content] = []
 
-    def feed(self, message: Message) -> list[Turn]:
-        """The turns that this message finishes."""
+    def feed(self, message: Message, *, reasoning: bool = True) -> list[Turn]:
+        """The turns that this message finishes. Without `reasoning`, a reply counts as foreign."""
         if not self._model.sees_images:
             message = without_images(message, "this model reads only text")
         if isinstance(message, Reply):
-            return self._close(message)
+            return self._close(message, reasoning and message.origin == self._model.origin)
         if isinstance(message, ToolResult):
             self._results.setdefault(message.call_id, message)
         elif isinstance(message, Note):
@@ -76,11 +76,11 @@ class Mender:
         parts = tuple(self._parts) if results or self._parts else (Text("Continue."),)
         return Prompt(results, parts, last)
 
-    def _close(self, reply: Reply) -> list[Turn]:
+    def _close(self, reply: Reply, own: bool) -> list[Turn]:
         if not reply.calls and not reply.text.strip():
             return []
         prompt = self.open_prompt(last=False)
-        own = reply.origin == self._model.origin
+        own = own and "no_reasoning_replay" not in self._model.quirks
         parts = (self._mend(part, own) for part in reply.parts)
         mended = replace(reply, parts=tuple(filter(None, parts)))
         self._calls = [(old.id, new) for old, new in zip(reply.calls, mended.calls, strict=True)]
