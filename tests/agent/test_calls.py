@@ -75,7 +75,10 @@ def test_a_call_that_was_cut_off_never_runs(treadle, project, finish, arguments)
 AS_JSON = (
     '<tool_call>\n{"name": "write", "arguments": {"path": "f", "content": "`a`"}}\n</tool_call>'
 )
-AS_XML = "<function=write>\n<parameter=path>\nf\n</parameter>\n<parameter=content>\n`a`\n</parameter>\n</function>"
+AS_XML = (
+    "<function=write>\n<parameter=path>\nf\n</parameter>\n"
+    "<parameter=content>\n`a`\n</parameter>\n</function>"
+)
 AS_PAIRS = (
     "<tool_call>write\n<arg_key>path</arg_key><arg_value>f</arg_value>"
     "<arg_key>content</arg_key><arg_value>`a`</arg_value></tool_call>"

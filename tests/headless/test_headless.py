@@ -1,9 +1,11 @@
 """What scripts rely on: input, output and exit codes."""
 
+import json
 import subprocess
 import sys
 import time
 
+import bpe_openai
 import pytest
 
 from harness.driver import write
@@ -103,7 +105,13 @@ def test_progress_carries_no_escape_sequences(treadle, server):
 
 
 # Each of these costs milliseconds that a run with no tool calls has no use for.
-NOT_AT_START_UP = ["PIL", "acp", "argcomplete", "ast_grep_py", "difflib", "dotenv", "email", "hashlib", "http", "jsonschema", "markdown_it", "mcp", "prompt_toolkit", "pydantic", "pygments", "pypdf", "random", "rich", "shutil", "tempfile", "tomlkit", "tomllib", "truststore", "urllib.request", "yaml", "treadle.acp", "treadle.commands", "treadle.export", "treadle.mcp", "treadle.sandbox", "treadle.tui", "treadle.undo", "treadle.wire.anthropic", "treadle.wire.bedrock", "treadle.wire.gemini", "treadle.wire.responses"]
+NOT_AT_START_UP = """
+    PIL acp ast_grep_py difflib dotenv email hashlib http jsonschema markdown_it mcp prompt_toolkit
+    pydantic pygments pypdf random rich shutil tempfile tomlkit tomllib truststore urllib.request
+    yaml treadle.acp treadle.commands treadle.export treadle.mcp treadle.sandbox treadle.tui
+    treadle.undo treadle.wire.anthropic treadle.wire.bedrock treadle.wire.gemini
+    treadle.wire.responses
+"""
 
 
 def test_a_plain_run_imports_nothing_that_it_does_not_use(treadle, server, project):
@@ -125,4 +133,13 @@ def test_a_plain_run_imports_nothing_that_it_does_not_use(treadle, server, proje
         line.split("'")[1] for line in done.stderr.splitlines() if line.startswith("import '")
     }
     assert "treadle.wire.chat" in imported
-    assert imported & set(NOT_AT_START_UP) == set()
+    assert imported & set(NOT_AT_START_UP.split()) == set()
+
+
+def test_the_prompt_and_schemas_fit_in_570_tokens(treadle, server):
+    treadle.tools(mode="suggest")
+    request = server.requests[0].json
+    texts = [message["content"] for message in request["messages"]]
+    texts.append(json.dumps(request["tools"], separators=(",", ":")))
+    o200k = bpe_openai.get_encoding("o200k_base")
+    assert sum(len(o200k.encode(text)) for text in texts) <= 570

@@ -77,9 +77,17 @@ class Runs:
             session.settings.max_steps,
         )
         try:
-            await run.until_idle()
+            await self._until_accepted(run)
         finally:
             self._answer = run.answer
+
+    async def _until_accepted(self, run: Run) -> None:
+        session = self._session
+        if session.parent or not (session.settings.check or session.settings.output_schema):
+            return await run.until_idle()
+        from treadle.app.acceptance import until_accepted
+
+        return await until_accepted(session, run)
 
 
 async def _outcome(task: asyncio.Task[None]) -> tuple[Status, str | None]:

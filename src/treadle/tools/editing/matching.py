@@ -84,9 +84,9 @@ def _as_whole_lines(text: str, old: str, *, overlapping: bool) -> Iterator[Span]
         first = bisect_right(bare_starts, offset) - 1
         last = first + len(wanted) - 1
         start, end = starts[first], starts[last] + len(lines[last].removesuffix("\r"))
-        if opens and first:
-            start -= 1 + lines[first - 1].endswith("\r")
-        yield start, min(starts[last + 1], len(text)) if closes else end
+        start -= opens + (opens and lines[first - 1].endswith("\r"))
+        if start >= 0:
+            yield start, min(starts[last + 1], len(text)) if closes else end
 
 
 def _line_starts(text: str) -> list[int]:

@@ -33,11 +33,8 @@ def replace(text: str, old: str, new: str, *, every: bool = False) -> str:
 
 
 def _rewrite(span: str, old: str, new: str, newline: str) -> str:
-    # A loose match at an edge of the file may lack the newline that `old` has there.
-    if span.count("\n") < old.count("\n") and not span.endswith("\n") and _ends_line(old):
-        old, new = old.rstrip(" \t")[:-1], new.rstrip(" \t").removesuffix("\n")
-    if span.count("\n") < old.count("\n"):
-        old, new = old.partition("\n")[2], new.removeprefix("\n")
+    if span.count("\n") < old.count("\n"):  # The file ends without the newline that `old` has.
+        old, new = old.rpartition("\n")[0], new.rstrip(" \t").removesuffix("\n")
     *whole, last = span.split("\n")
     real = [(line.removesuffix("\r"), "\r\n" if line.endswith("\r") else "\n") for line in whole]
     real.append((last, newline))
@@ -53,10 +50,6 @@ def _rewrite(span: str, old: str, new: str, newline: str) -> str:
         position = b
     *body, (tail, _) = lines + real[position:]
     return "".join(line + ending for line, ending in body) + tail
-
-
-def _ends_line(text: str) -> bool:
-    return text.rstrip(" \t").endswith("\n")
 
 
 def _indent(line: str) -> str:

@@ -1,0 +1,58 @@
+"""What must hold before a run counts as done: the user's check, and the shape of the answer."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+from treadle.agent.loop import Run
+from treadle.core.entries import STANDING, Fact
+from treadle.core.errors import Halted
+from treadle.core.hooks import BeforeFinish
+from treadle.core.text import clip, count
+from treadle.core.workspace import resolve
+
+if TYPE_CHECKING:
+    from treadle.app.session import Session
+
+CHECK_SECONDS = 3600
+_SCHEMA_FACT = f"{STANDING}output-schema"
+
+
+async def until_accepted(session: Session, run: Run) -> None:
+    settings, schema = session.settings, None
+    with ExitStack() as hooks:
+        if settings.check:
+            hooks.callback(session.hooks.on(BeforeFinish, _Check(session, settings.check).judge))
+        if settings.output_schema:
+            from treadle.app.output_schema import OutputSchema
+
+            schema = OutputSchema(resolve(session.project, settings.output_schema))
+            hooks.callback(session.hooks.on(BeforeFinish, schema.judge))
+            if session.conversation.facts.get(_SCHEMA_FACT) != schema.instruction:
+                session.conversation.add(Fact(_SCHEMA_FACT, schema.instruction))
+                session.tell(schema.instruction)
+        await run.until_idle()
+    if schema:
+        run.answer = schema.bare(run.answer)
+
+
+class _Check:
+    def __init__(self, session: Session, command: str) -> None:
+        self._session = session
+        self._command = command
+        self._failures = 0
+
+    async def judge(self, hook: BeforeFinish) -> str | None:
+        session = self._session
+        if session.safety.mode == "plan":  # A plan changes nothing that a check could see.
+            return None
+        arguments = {"command": self._command, "timeout": CHECK_SECONDS}
+        result = await session.tools.call("bash", arguments)
+        if not result.is_error:
+            return None
+        if self._failures == session.settings.check_rounds:
+            rounds = count(self._failures, "round")
+            raise Halted(f"The check still fails after {rounds}:\n{clip(result.text, 2000)}")
+        self._failures += 1
+        return f"You are not done: the user's check `{self._command}` fails.\n{result.text}"
