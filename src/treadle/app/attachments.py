@@ -6,12 +6,13 @@ import asyncio
 import os
 import re
 from collections.abc import Iterator, Sequence
+from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from treadle.core.errors import ToolError, UsageError
 from treadle.core.events import Notice
-from treadle.core.messages import Content, Text
+from treadle.core.messages import Content, Image, Text
 from treadle.core.tools import Call
 from treadle.core.workspace import shown
 from treadle.tools.reading.files import read
@@ -36,6 +37,13 @@ async def attach(session: Session, text: str, files: Sequence[str]) -> tuple[Con
                 raise UsageError(f"Cannot attach {path.name}: {error}") from None
             session.emit(Notice(f"Not attached: {error}", "warning"))
     return tuple(parts)
+
+
+def image_from(data: bytes) -> Image:
+    """An image that came as bytes, from a clipboard, an editor or a server: checked and shrunk."""
+    from treadle.tools.reading.images import load_image
+
+    return load_image(BytesIO(data), "The attachment")
 
 
 def _mentioned(root: Path, text: str) -> Iterator[Path]:

@@ -59,6 +59,10 @@ class ProviderSettings(Section):
     """Take the key idle longest, or the one with the fewest recent failures."""
     model: str | None = None
     """The default model of this provider."""
+    context_window: Count | None = None
+    """The window of its models. Default: the catalogue's, or the server's."""
+    price: Annotated[list[Amount], Meta(min_length=2, max_length=4)] | None = None
+    """US dollars for a million tokens: input, output, then cache reads and writes."""
     enabled: bool = True
     """Offer and choose this provider."""
     proxy: str | None = None

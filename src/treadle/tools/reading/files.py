@@ -33,7 +33,8 @@ def read(path: Path, page: Page, workspace: Workspace) -> Output:
     if re.match(_IMAGE, head):
         from treadle.tools.reading.images import load_image
 
-        return Output(f"Image {name}", images=(load_image(path),))
+        with path.open("rb") as file:
+            return Output(f"Image {name}", images=(load_image(file, name),))
     if head.startswith(b"%PDF-"):
         from treadle.tools.reading.pdf import pdf_text
 

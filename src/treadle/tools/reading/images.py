@@ -1,8 +1,8 @@
 """Checking and shrinking an image before it enters history, where a bad one would stay."""
 
 from base64 import b64encode
-from io import BytesIO
-from pathlib import Path
+from io import SEEK_END, BytesIO
+from typing import BinaryIO
 
 from PIL import Image as Pillow
 from PIL import ImageOps
@@ -16,18 +16,19 @@ MAX_PIXELS = 170_000_000
 Pillow.MAX_IMAGE_PIXELS = MAX_PIXELS
 
 
-def load_image(path: Path) -> Image:
+def load_image(file: BinaryIO, name: str) -> Image:
     try:
-        with Pillow.open(path, formats=("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF")) as image:
+        with Pillow.open(file, formats=("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF")) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise ValueError(f"it has more than {MAX_PIXELS:,} pixels")
             image.load()
-            fits = max(image.size) <= MAX_SIDE and path.stat().st_size <= MAX_BYTES
+            fits = max(image.size) <= MAX_SIDE and file.seek(0, SEEK_END) <= MAX_BYTES
             if fits and image.format in ("PNG", "JPEG"):
-                return _packed(path.read_bytes(), image.format)
+                file.seek(0)
+                return _packed(file.read(), image.format)
             return _shrunk(image)
     except (OSError, ValueError, SyntaxError, Pillow.DecompressionBombError) as error:
-        raise ToolError(f"{path.name} is not a usable image: {error}.") from None
+        raise ToolError(f"{name} is not a usable image: {error}.") from None
 
 
 def _shrunk(image: Pillow.Image) -> Image:
