@@ -59,9 +59,9 @@ class Session:
         self.home = home_folder()
         self.parent = parent
         """The session whose sub-agent this one is."""
-        self.trusted = trust or is_trusted(self.home, self.project)
         self.overrides = settings
-        self.settings = load_settings(self.config_folders, settings)
+        self._trusted_by_flag = trust
+        self.reload_settings()
         self.emit = emit
         self.hooks = Hooks()
         self.inbox = Inbox()
@@ -109,6 +109,7 @@ class Session:
         self.runs.interrupt()
 
     def reload_settings(self) -> None:
+        self.trusted = self._trusted_by_flag or is_trusted(self.home, self.project)
         self.settings = load_settings(self.config_folders, self.overrides)
 
     @property

@@ -14,6 +14,15 @@ def mask(key: str) -> str:
     return f"****{key[-4:]}" if len(key) >= 20 else "********"
 
 
+def masks() -> set[str]:
+    """What `redact` puts in place of the known keys."""
+    return set(map(mask, _known))
+
+
+def found_in(data: bytes) -> list[str]:
+    return [key for key in _known if key.encode(errors="replace") in data]
+
+
 def redact(text: str) -> str:
     for key in sorted(_known, key=len, reverse=True):
         text = text.replace(key, mask(key))

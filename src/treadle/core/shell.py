@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Literal, Protocol
 
-Access = Literal["read-only", "workspace", "unconfined"]
+Access = Literal["read-only", "workspace", "approved", "unconfined"]
+"""An "approved" command is confined like a "workspace" one, but may read the user's secrets."""
 
 
 class Process(Protocol):
