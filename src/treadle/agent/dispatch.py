@@ -83,7 +83,7 @@ class Dispatcher(Struct):
         paths = (*effects.reads, *effects.writes)
         names = tuple(well_formed(str(path)) for path in paths)
         self.workspace.emit(ToolStarted(call.id, call.name, title, names))
-        notes = await self.hooks.fire(BeforeTool(call.name, resolved.arguments))
+        notes = await self.hooks.fire(BeforeTool(call.name, resolved.arguments, paths))
         run = partial(self.recorder.record, call, effects, partial(self._run, tool, call, effects))
         output = await self.guard.supervise(tool, call, effects, run)
         call.progress = text = clip(output.text, call.output_limit + _FOOTER_ROOM)

@@ -22,7 +22,7 @@ from treadle.config.trust import is_trusted
 from treadle.core.errors import UsageError
 from treadle.core.events import Emit, Result, Woken, ignore
 from treadle.core.hooks import Hooks, NeedsInput
-from treadle.core.messages import Note, UserMessage
+from treadle.core.messages import Json, Note, UserMessage
 from treadle.core.model import ModelInfo
 from treadle.core.questions import Answer, Ask, Question, nobody
 from treadle.core.shell import Shell
@@ -60,6 +60,8 @@ class Session:
         self.parent = parent
         """The session whose sub-agent this one is."""
         self.overrides = settings
+        self.defaults: Json = parent.defaults if parent else {}
+        """Settings below every file, such as the providers that extensions add."""
         self._trusted_by_flag = trust
         self.reload_settings()
         self.emit = emit
@@ -80,7 +82,7 @@ class Session:
 
     async def __aenter__(self) -> Self:
         try:
-            for part in (self.history, self.models, self.changes, self.safety, self.extensions):
+            for part in (self.history, self.extensions, self.models, self.changes, self.safety):
                 self._exits.push_async_callback(part.close)
                 await part.open()
         except BaseException:
@@ -110,7 +112,7 @@ class Session:
 
     def reload_settings(self) -> None:
         self.trusted = self._trusted_by_flag or is_trusted(self.home, self.project)
-        self.settings = load_settings(self.config_folders, self.overrides)
+        self.settings = load_settings(self.defaults, self.config_folders, self.overrides)
 
     @property
     def id(self) -> str:

@@ -26,9 +26,9 @@ def is_set(variable: str) -> bool:
     return os.environ.get(variable, "").lower() not in ("", "0", "false", "no", "off")
 
 
-def load_settings(folders: list[Path], overrides: Json) -> Settings:
+def load_settings(defaults: Json, folders: list[Path], overrides: Json) -> Settings:
     """`folders` are Treadle's home, then the project's `.treadle` if it is trusted."""
-    merged: Json = {}
+    merged = defaults
     for source, layer in _layers(folders, overrides):
         validate(layer, source)
         if _switches_provider(merged, layer):

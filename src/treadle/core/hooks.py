@@ -52,6 +52,7 @@ class BeforeTool(Hook, frozen=True):
 
     tool: str
     arguments: Json
+    paths: tuple[Path, ...]
 
 
 class AfterEdit(Hook, frozen=True):
