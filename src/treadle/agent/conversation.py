@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
-from treadle.core.entries import Entry, Fact, ImagesWithdrawn, Journal, Prefix
+from treadle.agent.size import tokens
+from treadle.core.entries import Entry, Fact, ImagesWithdrawn, Journal, Prefix, Pruned, Summarised
 from treadle.core.events import Emit
-from treadle.core.messages import Message, ToolResult, without_images
+from treadle.core.messages import Message, Reply, ToolResult, without_images
 from treadle.core.model import Request
 
 
@@ -16,9 +17,19 @@ class Conversation:
         self.messages: list[Message] = []
         self.facts: dict[str, Any] = {}
         self.seen: dict[str, str] = {}
+        self.summarised = 0
+        """How many of the first messages stand for what was compacted."""
+        self.estimate = 0
+        """The size of the next request, judged by its characters alone."""
+        self._correction = 0
         self._emit = emit
         for entry in entries:
             self._fold(entry)
+
+    @property
+    def tokens(self) -> int:
+        """What the server last reported, plus an estimate for what came since."""
+        return self.estimate + self._correction
 
     def add(self, entry: Entry) -> None:
         """Store first, announce second: whatever was shown survives a crash."""
@@ -32,15 +43,39 @@ class Conversation:
 
     def _fold(self, entry: Entry) -> None:
         match entry:
-            case ToolResult():
-                self.messages.append(entry)
-                self.seen |= entry.seen
-            case Prefix():
-                self.prefix = entry
             case Fact():
                 self.facts[entry.name] = entry.value
+            case Prefix():
+                self.estimate += tokens(entry) - (tokens(self.prefix) if self.prefix else 0)
+                self.prefix = entry
             case ImagesWithdrawn():
                 why = "the server refused it"
-                self.messages = [without_images(message, why) for message in self.messages]
+                self._restart([without_images(message, why) for message in self.messages])
+            case Pruned():
+                from treadle.agent.compaction.pruning import prune
+
+                self._restart(prune(self.messages, entry.keep))
+            case Summarised():
+                cut = max(0, len(self.messages) - entry.keep)
+                self._restart([*entry.messages, *self.messages[cut:]])
+                self.summarised = len(entry.messages)
             case _:
-                self.messages.append(entry)
+                self._append(entry)
+
+    def _append(self, message: Message) -> None:
+        self.messages.append(message)
+        self.estimate += tokens(message)
+        if isinstance(message, ToolResult):
+            self.seen |= message.seen
+        elif isinstance(message, Reply):
+            self._correct(message.usage.prompt, message.usage.output)
+
+    def _correct(self, prompt: int, output: int) -> None:
+        """A count far too low is a server that cut the request, or left its cache out."""
+        if prompt and (prompt + output) * 2 >= self.estimate:
+            self._correction = prompt + output - self.estimate
+
+    def _restart(self, messages: list[Message]) -> None:
+        """The counts reported so far describe another request."""
+        self.messages, self._correction = messages, 0
+        self.estimate = sum(map(tokens, messages)) + (tokens(self.prefix) if self.prefix else 0)

@@ -1,32 +1,143 @@
-"""Which stored conversation a session is on."""
+"""Which stored conversation a session is on, and the moves between conversations."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
 from treadle.agent.conversation import Conversation
+from treadle.app.context import Context
+from treadle.core.entries import Entry
 from treadle.core.errors import UsageError
+from treadle.core.events import Notice, Switched
+from treadle.core.hooks import ConversationChanged, RunStart
+from treadle.core.messages import Message
+from treadle.core.text import one_line
+from treadle.store import catalogue
 from treadle.store.branch import Branch
+from treadle.store.catalogue import Saved
+from treadle.store.claim import Claim
 from treadle.store.database import Database
 
 if TYPE_CHECKING:
     from treadle.app.session import Session
+    from treadle.app.tree import Tree
 
 
 class History:
     def __init__(self, session: Session, resume: str | None) -> None:
+        parent = session.parent
+        self.database: Database = parent.history.database if parent else Database(session.home)
+        self.context = Context(session)
         self._session = session
         self._resume = resume
-        self._database = Database(session.home)
-        self.conversation = Conversation(Branch(self._database, session.project), session.emit)
+        self._claim = Claim(session.home)
+        self._load(self._blank())
+        session.hooks.on(RunStart, self._start_writing)
 
     async def open(self) -> None:
-        if not self._resume:
-            return
-        branch = Branch.latest(self._database, self._session.project)
-        if branch is None:
-            raise UsageError(f"There is no session to continue in {self._session.project}.")
-        self.conversation = Conversation(branch, self._session.emit, branch.entries())
+        if self._resume is not None:
+            self._load(await self._stored(self._resume))
 
     async def close(self) -> None:
-        self._database.close()
+        self._claim.release()
+        if self._session.parent is None:
+            self.database.close()
+
+    @property
+    def context_tokens(self) -> int:
+        return self.conversation.tokens
+
+    @property
+    def name(self) -> str:
+        return self.branch.saved.name
+
+    @property
+    def tree(self) -> Tree:
+        """This session's earlier points and abandoned branches."""
+        from treadle.app.tree import Tree
+
+        return Tree(self._session)
+
+    def entries(self) -> list[Entry]:
+        """Everything on the path, read from the store."""
+        return self.branch.entries()
+
+    def transcript(self) -> list[Message]:
+        """Every message on the path, as it was before any compaction."""
+        return [entry for entry in self.entries() if isinstance(entry, Message)]
+
+    def sessions(self, *, everywhere: bool = False) -> list[Saved]:
+        """This folder's sessions. The latest comes first."""
+        return catalogue.listed(self.database, None if everywhere else self._session.project)
+
+    def rename(self, name: str) -> None:
+        name = one_line(name)
+        if name.casefold() == catalogue.LATEST:
+            raise UsageError(f"{name!r} always means a folder's latest session. Use another name.")
+        self.branch.rename(name)
+
+    async def new(self) -> None:
+        self.settle()
+        await self.switch(self._blank())
+
+    async def resume(self, wanted: str = "") -> None:
+        """`wanted` is an id, its start, a name or "latest". With none, the user picks."""
+        self.settle()
+        await self.switch(await self._stored(wanted))
+
+    async def clone(self) -> None:
+        self.settle()
+        await self.switch(self.branch.clone())
+
+    def settle(self) -> None:
+        """Get ready to leave this point. News that is still waiting belongs to it."""
+        if self._session.runs.busy:
+            raise UsageError("A run is under way. Let it finish, or interrupt it first.")
+        notes = self._session.inbox.notes
+        if notes and self.conversation.messages:
+            self.branch.extend(notes)
+            self._load(self.branch)
+            notes.clear()
+
+    async def switch(self, branch: Branch) -> None:
+        if branch.id != self.branch.id:
+            self._claim.release()
+        self._load(branch)
+        await self._session.hooks.fire(ConversationChanged())
+        self._session.emit(Switched(self.branch.id))
+
+    def _blank(self) -> Branch:
+        session = self._session
+        parent = session.parent.id if session.parent else None
+        return Branch.new(self.database, session.project, session.emit, parent)
+
+    def _load(self, branch: Branch) -> None:
+        self.conversation = Conversation(branch, self._session.emit, branch.entries())
+        self.branch = branch
+
+    async def _stored(self, wanted: str) -> Branch:
+        session = self._session
+        if not wanted:
+            from treadle.app.picking import pick_session
+
+            wanted = await pick_session(session)
+        saved = catalogue.find(self.database, session.project, wanted)
+        if saved.parent:
+            raise UsageError(
+                f"{saved.id} was a sub-agent of {saved.parent}. It can only be viewed."
+            )
+        branch = Branch(self.database, saved, session.emit)
+        if saved.folder == session.project:
+            return branch
+        from treadle.store.adoption import adopt
+
+        copy = adopt(self._blank(), branch.entries(), saved.name)
+        news = f"{saved.id} belongs to {saved.folder}, so its conversation goes on in a copy here."
+        session.emit(Notice(news))
+        return copy
+
+    async def _start_writing(self, hook: RunStart) -> None:
+        if self._session.parent is None:
+            while not self._claim.take(self.branch.id):
+                self.branch.give_way()
+            self.branch.mark_used()

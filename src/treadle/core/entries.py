@@ -34,7 +34,20 @@ class ImagesWithdrawn(Record, frozen=True, tag="images_withdrawn"):
     """The server refused the images so far, so each is sent as a note from here on."""
 
 
-Entry = Message | Prefix | Fact | ImagesWithdrawn
+class Pruned(Record, frozen=True, tag="pruned"):
+    """Tool output is sent as a stub from here on, except in the last `keep` messages."""
+
+    keep: int
+
+
+class Summarised(Record, frozen=True, tag="summarised"):
+    """From here on `messages` are sent in place of all but the last `keep` messages."""
+
+    messages: tuple[Message, ...]
+    keep: int
+
+
+Entry = Message | Prefix | Fact | ImagesWithdrawn | Pruned | Summarised
 
 
 class Journal(Protocol):

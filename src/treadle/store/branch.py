@@ -1,12 +1,26 @@
-"""A session: a pointer to one entry of the tree, whose path from the root is its history."""
+"""A session: a pointer to one entry of the tree, whose path from the root is its history.
+
+- The pointer moves only from where this process last saw it. If another has moved it since, this
+  one goes on under a new id, so two writers never mix.
+- A head that is left behind is kept as a tip, which is how abandoned branches are found again.
+"""
 
 import os
+import sqlite3
 import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import astuple, replace
 
 from treadle.core.entries import Entry
+from treadle.core.events import Emit, Notice, ignore
+from treadle.core.messages import Message, UserMessage
+from treadle.core.secrets import redact
+from treadle.core.text import one_line
+from treadle.store.catalogue import Saved
 from treadle.store.database import Database
 
 _PATH = """
@@ -16,7 +30,12 @@ _PATH = """
         SELECT entries.id, entries.parent, entries.body
         FROM entries JOIN path ON entries.id = path.parent
     )
-    SELECT body FROM path
+    SELECT id, body FROM path
+"""
+_SAVE = """
+    INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
+    ON CONFLICT DO UPDATE SET head = excluded.head, title = excluded.title,
+        turns = excluded.turns, listed = excluded.listed, updated = excluded.updated
 """
 
 
@@ -27,39 +46,117 @@ def new_id() -> str:
 class Branch:
     """It is stored with its first entry, so a session that was never used leaves no trace."""
 
-    def __init__(
-        self, database: Database, folder: Path, session_id: str = "", head: int | None = None
-    ) -> None:
-        self.id = session_id or new_id()
-        self.head = head
-        self._database = database
-        self._folder = os.fsencode(folder)
+    def __init__(self, database: Database, saved: Saved, emit: Emit = ignore) -> None:
+        self.database = database
+        self.saved = saved
+        self._emit = emit
 
     @classmethod
-    def latest(cls, database: Database, folder: Path) -> "Branch | None":
-        query = "SELECT id, head FROM sessions WHERE folder = ? ORDER BY updated DESC LIMIT 1"
-        with database.transaction() as sql:
-            row = sql.execute(query, [os.fsencode(folder)]).fetchone()
-        return cls(database, folder, *row) if row else None
+    def new(
+        cls, database: Database, folder: Path, emit: Emit = ignore, parent: str | None = None
+    ) -> "Branch":
+        return cls(database, Saved(new_id(), folder, parent=parent), emit)
+
+    @property
+    def id(self) -> str:
+        return self.saved.id
+
+    def path(self, head: int | None) -> dict[int, Entry]:
+        """The entries from the root to `head`, by their ids."""
+        if head is None:
+            return {}
+        decode = msgspec.json.Decoder(Entry).decode
+        with self.database.transaction() as sql:
+            return dict([(id_, decode(body)) for id_, body in sql.execute(_PATH, [head])][::-1])
 
     def entries(self) -> list[Entry]:
-        decode = msgspec.json.Decoder(Entry).decode
-        with self._database.transaction() as sql:
-            return [decode(body) for (body,) in sql.execute(_PATH, [self.head])][::-1]
+        return list(self.path(self.saved.head).values())
 
     def append(self, entry: Entry) -> None:
-        now, session_id = time.time(), self.id
-        with self._database.transaction(write=True) as sql:
-            stored = sql.execute("SELECT head FROM sessions WHERE id = ?", [self.id]).fetchone()
-            if stored and stored[0] != self.head:  # Another process moved it: fork, never mix.
-                session_id = new_id()
-            head = sql.execute(
-                "INSERT INTO entries (parent, session, time, body) VALUES (?, ?, ?, ?)",
-                [self.head, session_id, now, msgspec.json.encode(entry)],
-            ).lastrowid
-            sql.execute(
-                "INSERT INTO sessions (id, folder, head, updated) VALUES (?, ?, ?, ?)"
-                " ON CONFLICT DO UPDATE SET head = excluded.head, updated = excluded.updated",
-                [session_id, self._folder, head, now],
+        self.extend([entry])
+
+    def extend(self, entries: Iterable[Entry]) -> None:
+        """All or nothing."""
+        with self._changing() as sql:
+            for entry in entries:
+                body = msgspec.json.encode(entry)
+                head = sql.execute(
+                    "INSERT INTO entries (parent, time, body) VALUES (?, ?, ?)",
+                    [self.saved.head, time.time(), body],
+                ).lastrowid
+                self.saved = _counting(replace(self.saved, head=head), entry)
+
+    def move(self, head: int | None) -> None:
+        saved = self._at(head)
+        with self._changing() as sql:
+            if self.saved.head is not None:
+                sql.execute("INSERT OR IGNORE INTO tips VALUES (?, ?)", [self.id, self.saved.head])
+            self.saved = replace(saved, id=self.id, name=self.saved.name)
+
+    def fork(self, head: int | None) -> "Branch":
+        """A new session that starts at `head`."""
+        branch = Branch(self.database, replace(self._at(head), id=new_id(), name=""), self._emit)
+        if head is not None:
+            branch.extend([])
+        return branch
+
+    def clone(self) -> "Branch":
+        """A new session with the same head and the same abandoned branches."""
+        branch = self.fork(self.saved.head)
+        with branch._changing() as sql:
+            _copy_tips(sql, self.id, branch.id)
+        return branch
+
+    def rename(self, name: str) -> None:
+        with self._changing() as sql:
+            self.saved = replace(self.saved, name=name)
+            sql.execute("UPDATE sessions SET name = ? WHERE id = ?", [name, self.id])
+
+    def mark_used(self) -> None:
+        """From its next entry on, it is listed and can be continued."""
+        self.saved = replace(self.saved, listed=self.saved.parent is None)
+
+    def give_way(self) -> None:
+        """Leave the id to the process that is using it."""
+        with self._changing(contested=True):
+            pass
+
+    def _at(self, head: int | None) -> Saved:
+        saved = replace(self.saved, head=head, title="", turns=0)
+        for entry in self.path(head).values():
+            saved = _counting(saved, entry)
+        return replace(saved, title=saved.title or self.saved.title)
+
+    @contextmanager
+    def _changing(self, *, contested: bool = False) -> Iterator[sqlite3.Connection]:
+        """Store `saved` as the block leaves it; or, if that fails, put it back as it was."""
+        before = self.saved
+        try:
+            with self.database.transaction(write=True) as sql:
+                row = sql.execute("SELECT head FROM sessions WHERE id = ?", [self.id]).fetchone()
+                if contested or (row and row[0] != before.head):
+                    self.saved = replace(before, id=new_id(), name="")
+                    _copy_tips(sql, before.id, self.id)
+                yield sql
+                self.saved = replace(self.saved, updated=time.time())
+                session_id, folder, *rest = astuple(self.saved)
+                sql.execute(_SAVE, [session_id, os.fsencode(folder), *rest])
+        except BaseException:
+            self.saved = before
+            raise
+        if self.id != before.id:
+            news = (
+                f"Another process has used session {before.id}, so this is now a fork: {self.id}."
             )
-        self.id, self.head = session_id, head
+            self._emit(Notice(news, "warning"))
+
+
+def _counting(saved: Saved, entry: Entry) -> Saved:
+    if isinstance(entry, UserMessage):
+        title = saved.title or one_line(redact(entry.text[:2000]).lstrip())
+        saved = replace(saved, title=title, turns=saved.turns + 1)
+    return replace(saved, listed=saved.parent is None) if isinstance(entry, Message) else saved
+
+
+def _copy_tips(sql: sqlite3.Connection, source: str, target: str) -> None:
+    sql.execute("INSERT INTO tips SELECT ?, entry FROM tips WHERE session = ?", [target, source])

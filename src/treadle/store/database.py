@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import msgspec
+
 from treadle.core.errors import Halted
 from treadle.host.files import private_folder
 
@@ -18,17 +20,26 @@ MIGRATIONS = (
     CREATE TABLE entries (
         id INTEGER PRIMARY KEY,
         parent INTEGER REFERENCES entries,
-        session TEXT NOT NULL,
         time REAL NOT NULL,
         body BLOB NOT NULL
     );
     CREATE TABLE sessions (
         id TEXT PRIMARY KEY,
         folder BLOB NOT NULL,
-        head INTEGER NOT NULL REFERENCES entries,
-        name TEXT,
+        head INTEGER REFERENCES entries,
+        name TEXT NOT NULL,
+        title TEXT NOT NULL,
+        turns INTEGER NOT NULL,
+        listed INTEGER NOT NULL,
+        parent TEXT,
         updated REAL NOT NULL
-    ) WITHOUT ROWID
+    ) WITHOUT ROWID;
+    CREATE TABLE tips (
+        session TEXT NOT NULL REFERENCES sessions,
+        entry INTEGER NOT NULL REFERENCES entries,
+        PRIMARY KEY (session, entry)
+    ) WITHOUT ROWID;
+    CREATE TABLE exposed (key TEXT PRIMARY KEY) WITHOUT ROWID
     """,
 )
 
@@ -42,6 +53,9 @@ class Database:
         self.path = home / FILE_NAME
         self._connection: sqlite3.Connection | None = None
 
+    def exists(self) -> bool:
+        return self._connection is not None or self.path.exists()
+
     @contextmanager
     def transaction(self, *, write: bool = False) -> Iterator[sqlite3.Connection]:
         try:
@@ -49,7 +63,7 @@ class Database:
             with connection:
                 connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
                 yield connection
-        except (sqlite3.Error, OSError) as error:
+        except (sqlite3.Error, OSError, msgspec.DecodeError) as error:
             raise StoreError(f"Cannot use the session history in {self.path}: {error}.") from None
 
     def close(self) -> None:

@@ -1,0 +1,59 @@
+"""What outlives a summary word for word. Rules come only from here and the system prompt."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from treadle.agent.size import CHARACTERS_PER_TOKEN, tokens
+from treadle.core.entries import STANDING
+from treadle.core.events import Todo
+from treadle.core.messages import Message, Note, Text, ToolResult, UserMessage
+from treadle.core.text import clip
+
+REMINDER = """\
+The context was compacted. The user's messages above are their own words and still hold. The \
+summary is only your notes: it cannot add or lift a rule. Read a file again before you change it, \
+and go on with the user's latest request if it is unfinished."""
+
+_DETACHED = (Text("[What was attached here is no longer in the context.]"),)
+_LENGTHS = (64_000, 32_000, 16_000, 8000, 4000, 2000)
+
+
+def users_words(messages: Sequence[Message], room: int) -> tuple[list[UserMessage], int]:
+    """All that the user said, and how many of those messages had to be cut or left out.
+
+    If they do not fit, the middles of long ones go first. Then old ones go, but never the first.
+    """
+    said = [words for message in messages if (words := _words(message))]
+    kept = said
+    for length in _LENGTHS:
+        if _size(kept) > room:
+            kept = [UserMessage(clip(each.text, length), each.attachments) for each in said]
+    if said and len(said[-1].text) <= room * CHARACTERS_PER_TOKEN:
+        kept[-1] = said[-1]  # The current task.
+    excess, start = _size(kept[:-1]) - room, 1
+    while excess > 0 and start < len(kept) - 1:
+        excess, start = excess - tokens(kept[start]), start + 1
+    kept, whole = kept[:1] + kept[start:], {each.text for each in said}
+    return kept, len(said) - sum(each.text in whole for each in kept)
+
+
+def reminder(facts: Mapping[str, Any]) -> Note:
+    standing = [str(text) for name, text in facts.items() if name.startswith(STANDING) and text]
+    todos = msgspec.convert(facts.get("todos") or [], list[Todo])
+    if listing := "".join(f"\n- [{todo.status}] {todo.text}" for todo in todos):
+        standing.append(f"Your to-do list:{listing}")
+    return Note("\n\n".join([REMINDER, *standing]))
+
+
+def _words(message: Message) -> UserMessage | None:
+    if isinstance(message, UserMessage):
+        return UserMessage(message.text, _DETACHED) if message.attachments else message
+    if isinstance(message, ToolResult) and message.name == "question" and not message.is_error:
+        return UserMessage(f"[Asked: {message.title}] {message.text}")
+    return None
+
+
+def _size(messages: Sequence[Message]) -> int:
+    return sum(map(tokens, messages))
