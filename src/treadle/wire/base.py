@@ -51,6 +51,12 @@ class Encoder:
         self._model = model
         self._restart(withdrawn=0)
 
+    def _restart(self, *, withdrawn: int) -> None:
+        self._withdrawn = withdrawn
+        self._messages: tuple[Message, ...] = ()
+        self._mender = Mender(self._model)
+        self._items: list[Raw] = []
+
     def encode(self, request: Request) -> Payload:
         messages = tuple(request.messages)
         if messages[: len(self._messages)] != self._messages:
@@ -72,12 +78,6 @@ class Encoder:
             return False
         self._restart(withdrawn=len(self._messages))
         return True
-
-    def _restart(self, *, withdrawn: int) -> None:
-        self._withdrawn = withdrawn
-        self._messages: tuple[Message, ...] = ()
-        self._mender = Mender(self._model)
-        self._items: list[Raw] = []
 
     def _encode_turn(self, turn: Turn) -> list[Raw]:
         items = self._wire.encode_turn(turn, self._model)

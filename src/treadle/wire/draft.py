@@ -1,9 +1,11 @@
 """A reply while it streams. Decoders write into it; it yields the deltas and the finished reply."""
 
+import json
 from collections.abc import Hashable
-from typing import Literal
+from io import StringIO
+from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, to_builtins
 
 from treadle.core.errors import ProviderError
 from treadle.core.events import CallDelta, Event, ReasoningDelta, TextDelta
@@ -19,9 +21,18 @@ class Block(Struct):
     pieces: list[str] = []
     """Text as it arrived; for a call, the JSON of its arguments."""
     native: Json = {}
+    """Until the end it may hold text from `extend`, and bytes, which become base64."""
     id: str = ""
     name: str = ""
     announced: int = 0
+
+    def settle(self, text: str) -> None:
+        """Take the server's final word on the whole block, announcing only what is new."""
+        streamed = "".join(self.pieces)
+        if text.startswith(streamed):
+            self.pieces.append(text[len(streamed) :])
+        elif text:
+            self.pieces, self.announced = [text], min(self.announced, 1)
 
 
 class Draft:
@@ -33,18 +44,26 @@ class Draft:
         """Set once the server has said that nothing more will come."""
         self.usage = Usage()
         self.cost: float | None = None
+        self._touched: dict[Hashable, Block] = {}
 
     def block(self, key: Hashable, kind: Kind) -> Block:
-        """The block known by `key`. Blocks keep the order in which they were first asked for."""
+        """The block known by `key`, to write to. Blocks keep the order of their first use."""
         block = self.blocks.get(key)
         if block is None:
             block = self.blocks[key] = Block(kind)
+        self._touched[key] = block
         return block
+
+    def count(self, prompt: Any, output: Any, *, read: Any = 0, written: Any = 0) -> None:
+        """Record usage whose `prompt` includes the cached tokens. Any count may be None."""
+        prompt, output, read, written = (int(n or 0) for n in (prompt, output, read, written))
+        self.usage = Usage(max(0, prompt - read - written), read, written, output)
 
     def deltas(self) -> list[Event]:
         """What has arrived since the last call."""
         events: list[Event] = []
-        for block in self.blocks.values():
+        touched, self._touched = self._touched, {}
+        for block in touched.values():
             text = "".join(block.pieces[block.announced :])
             if not text or "\ud800" <= text[-1] <= "\udbff":  # Wait for a pair's second half.
                 continue
@@ -60,13 +79,28 @@ class Draft:
         if self.stop is None:
             raise ProviderError("transient", "The connection closed in the middle of the reply.")
         blocks = [b for b in self.blocks.values() if any(b.pieces) or b.native or b.kind == "call"]
-        cut = blocks[-1] if blocks and self.stop == "length" else None
+        cut = blocks[-1] if blocks and self.stop != "end" else None
         parts = tuple(_part(block, cut_off=block is cut) for block in blocks)
         return Reply(calls.with_unique_ids(parts), origin, self.stop, self.usage, self.cost)
 
 
+def extend(native: Json, name: str, text: str) -> None:
+    """Add to a native value that arrives in pieces, without copying what it holds so far."""
+    buffer = native.get(name)
+    if not isinstance(buffer, StringIO):
+        text, buffer = (buffer or "") + text, StringIO()
+        native[name] = buffer
+    buffer.write(text)
+
+
+def as_text(arguments: Any) -> str:
+    """A call's arguments, whether the server sent JSON text, an object or nothing."""
+    return arguments if isinstance(arguments, str) else json.dumps(arguments) if arguments else ""
+
+
 def _part(block: Block, *, cut_off: bool) -> Part:
-    text, native = "".join(block.pieces), calls.encodable(block.native) if block.native else None
+    text = "".join(block.pieces)
+    native = calls.encodable(to_builtins(block.native, enc_hook=StringIO.getvalue)) or None
     if block.kind == "call":
         return calls.parse(block.id, block.name, text, native, cut_off=cut_off)
     return Text(text, native) if block.kind == "text" else Reasoning(text, native)

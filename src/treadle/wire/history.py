@@ -2,7 +2,7 @@
 
 A wire format can rely on all of this:
 - Turns alternate, beginning and ending with a `Prompt`. None is empty.
-- Every call has one result, in the next prompt, in the order of the calls.
+- Every call has one result, never blank, in the next prompt, in the order of the calls.
 - Call ids are unique and legal, names are legal, and arguments are a JSON object.
 - Reasoning and `native` data come only from the model that is being asked.
 - There are no images unless that model sees them.
@@ -29,6 +29,7 @@ from treadle.core.messages import (
 from treadle.core.model import ModelInfo
 
 INTERRUPTED = "Interrupted: this call has no result. It may or may not have run."
+BRIDGE = "(I have the results.)"
 
 
 class Prompt(Struct, frozen=True):
@@ -41,6 +42,20 @@ class Prompt(Struct, frozen=True):
 
 
 Turn = Prompt | Reply
+
+
+def separated(turn: Turn, model: ModelInfo) -> list[Turn]:
+    """The turn, for formats whose results hold only text and share their turn with nothing.
+
+    Strict chat templates also refuse a user's message straight after a tool's, hence the bridge.
+    """
+    if isinstance(turn, Reply):
+        return [turn]
+    parts = (*(image for result in turn.results for image in result.images), *turn.parts)
+    if not turn.results or not parts:
+        return [turn]
+    results = tuple(replace(result, images=()) for result in turn.results)
+    return [Prompt(results, ()), Reply((Text(BRIDGE),), model.origin), Prompt((), parts, turn.last)]
 
 
 class Mender:
@@ -58,7 +73,8 @@ class Mender:
         if isinstance(message, Reply):
             return self._close(message, reasoning and message.origin == self._model.origin)
         if isinstance(message, ToolResult):
-            self._results.setdefault(message.call_id, message)
+            result = message if message.text.strip() else replace(message, text="(no output)")
+            self._results.setdefault(message.call_id, result)
         elif isinstance(message, Note):
             self._parts.append(Text(f"<treadle>{message.text}</treadle>"))
         else:
