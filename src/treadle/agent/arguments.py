@@ -6,7 +6,8 @@ from typing import Any
 from treadle.core.messages import Json
 from treadle.core.text import well_formed
 
-# The names that models learnt from other agents, without underscores or capitals.
+# The names that models learnt from other agents, without underscores or capitals. Each applies
+# only to a tool that has the field on the right and lacks the one on the left.
 ALIASES = {
     "filepath": "path",
     "filename": "path",
@@ -22,6 +23,14 @@ ALIASES = {
     "name": "tool",
     "arguments": "args",
     "input": "patch",
+    "diff": "patch",
+    "content": "text",
+    "include": "glob",
+    "query": "pattern",
+    "regex": "pattern",
+    "symbol": "name",
+    "subagenttype": "agent",
+    "jobid": "id",
 }
 _COMMENTARY = ("description", "explanation", "justification")  # Meant for other agents' screens.
 _TYPES: dict[str, type | tuple[type, ...]] = {

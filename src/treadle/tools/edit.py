@@ -20,6 +20,6 @@ class Edit(EditingTool):
 
         document = Document.load(call.resolve(self.path))
         if document.data is None and self.old_text:
-            raise missing(call.workspace.root, document.path)
+            raise missing(call.workspace, document.path)
         text = replace(document.text, self.old_text, self.new_text, every=self.replace_all)
         return [Change(document, text)]

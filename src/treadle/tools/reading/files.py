@@ -21,10 +21,10 @@ _IMAGE = rb"(?s)\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|BM....\0\0\0\0|II\*\
 def read(path: Path, page: Page, workspace: Workspace) -> Output:
     name = shown(workspace.root, path)
     if not path.exists():
-        raise missing(workspace.root, path)
+        raise missing(workspace, path)
     status = path.stat()
     if stat.S_ISDIR(status.st_mode):
-        return Output(_folder(path, page))
+        return Output(_folder(path, page, workspace))
     if not stat.S_ISREG(status.st_mode):
         kind = "a named pipe" if stat.S_ISFIFO(status.st_mode) else "a device or socket"
         raise ToolError(f"{name} is {kind}, not a file.")
@@ -49,9 +49,10 @@ def read(path: Path, page: Page, workspace: Workspace) -> Output:
     )
 
 
-def _folder(path: Path, page: Page) -> str:
+def _folder(path: Path, page: Page, workspace: Workspace) -> str:
     with os.scandir(path) as entries:
-        names = sorted(entry.name + "/" * os.path.isdir(entry) for entry in entries)
+        visible = [entry for entry in entries if not workspace.hides(path / entry.name)]
+    names = sorted(entry.name + "/" * os.path.isdir(entry) for entry in visible)
     return page.cut(StringIO("\n".join(names))) if names else "(empty folder)"
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from treadle.core.errors import ToolError
 from treadle.core.text import did_you_mean, well_formed
-from treadle.core.workspace import resolve, shown
+from treadle.core.workspace import Workspace, resolve, shown
 
 
 def locate(root: Path, name: str) -> Path:
@@ -18,9 +18,10 @@ def locate(root: Path, name: str) -> Path:
     return resolve(path.parent, twins[0]) if len(twins) == 1 else path
 
 
-def missing(root: Path, path: Path) -> ToolError:
+def missing(workspace: Workspace, path: Path) -> ToolError:
+    near = (name for name in _neighbours(path) if not workspace.hides(path.parent / name))
     return ToolError(
-        f"{shown(root, path)} does not exist.{did_you_mean(path.name, _neighbours(path))}"
+        f"{shown(workspace.root, path)} does not exist.{did_you_mean(path.name, near)}"
     )
 
 
