@@ -1,86 +1,181 @@
-"""The model that a session talks to."""
+"""The model that a session talks to, and what it has spent.
+
+Flags choose the model; else the conversation's own, else the settings, else what can be found. The
+choice and the spending are stored as facts. No address is, as an imported session could forge one.
+"""
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from msgspec.structs import replace
-
-from treadle.core.errors import UsageError
+from treadle.app.accounts import Accounts
+from treadle.app.choosing import Chooser
+from treadle.core.errors import ProviderError, UsageError
 from treadle.core.events import Emit
+from treadle.core.hooks import BeforeStep, ConversationChanged, RunEnd
 from treadle.core.messages import Reply
-from treadle.core.model import Model, ModelInfo, Request
-from treadle.core.text import did_you_mean
-from treadle.http.client import Client
-from treadle.providers.keys import KeyVariables
-from treadle.providers.ledger import Ledger
-from treadle.providers.remote import Endpoint, RemoteModel
-from treadle.providers.retry import Persistent
-from treadle.providers.table import PROVIDERS, Provider
+from treadle.core.model import Model, ModelInfo, Request, Thinking
+from treadle.providers.describe import describe
+from treadle.providers.fallback import PATIENCE_SECONDS, Fallback
+from treadle.providers.hub import Hub
+from treadle.providers.keys import Keyring
+from treadle.providers.provider import Choice, Provider
 
 if TYPE_CHECKING:
     from treadle.app.session import Session
 
+_NONE = ModelInfo("", "", "")
+
 
 class Models:
-    """It is itself a `Model`: whichever one is chosen, with its spending counted."""
+    """It is itself a `Model`: whichever one is chosen."""
 
     def __init__(self, session: Session) -> None:
-        self.ledger = Ledger()
+        keyring = Keyring(session.home, session.project, trusted=session.trusted)
+        parent = session.parent
+        self.hub: Hub = (
+            parent.models.hub if parent else Hub(session.home, session.settings, keyring)
+        )
+        self.chooser = Chooser(session, self.hub)
+        self._accounts = Accounts(session)
+        self.ledger = self._accounts.ledger
         self._session = session
-        self._client = Client()
-        self._keys = KeyVariables(session.project, trusted=session.trusted)
-        self._model: Model | None = None
+        self._settings = session.settings
+        self._model: Fallback | None = None
+        session.hooks.on(BeforeStep, self._before_step)
+        session.hooks.on(RunEnd, self._after_run)
+        session.hooks.on(ConversationChanged, self._restore)
 
     async def open(self) -> None:
         """Never fails for want of a provider: `connect` does, so that a front end can help."""
+        self._accounts.restore()
+        with suppress(UsageError):
+            self.follow_settings()
+            self.chooser.settle()
 
     async def close(self) -> None:
-        await self._client.close()
+        if not self._session.parent:
+            await self.hub.close()
 
     @property
     def info(self) -> ModelInfo:
-        return self._model.info if self._model else ModelInfo("", "", "")
+        if self._model:
+            return self._model.info
+        with suppress(UsageError):
+            return self.describe(self.chooser.choice) if self.chooser.choice else _NONE
+        return _NONE
 
-    def key_variables(self) -> set[str]:
-        """The names of every variable that may hold a provider's key."""
-        return {name for provider in PROVIDERS.values() for name in provider.key_variables}
+    @property
+    def provider(self) -> Provider:
+        self.follow_settings()
+        if not (choice := self.chooser.settle()):
+            raise UsageError("No provider is chosen yet. Choose one with /model or /login.")
+        return self.hub.directory.get(choice.provider)
+
+    def describe(self, choice: Choice) -> ModelInfo:
+        provider = self.hub.directory.get(choice.provider)
+        model = choice.model or provider.model
+        spec = self.hub.spec(provider, model)
+        return describe(provider, model, spec, self._session.settings, self.chooser.thinking)
 
     async def connect(self) -> Model:
         """Settle on a model if there is none yet, or raise a `UsageError` that says how to."""
-        self._model = self._model or self._build(self._provider())
-        return self._model
+        self.follow_settings()
+        if self._model:
+            return self._model
+        model = await self._use(await self.chooser.find())
+        self.chooser.announce(model.info)
+        return model
+
+    async def switch(self, name: str | Choice) -> ModelInfo:
+        """To "provider/model", or to another model of this provider. A failure changes nothing."""
+        self.follow_settings()
+        await self._use(self._parse(name) if isinstance(name, str) else name)
+        self.chooser.chosen_by_user()
+        return self.info
+
+    async def cycle(self) -> ModelInfo:
+        """To the next of `scoped_models`, or of the providers that have a key."""
+        from treadle.app.offers import next_model
+
+        return await self.switch(next_model(self._session))
+
+    def think(self, level: Thinking) -> None:
+        self.chooser.thinking, self._model = level, None
+        self.chooser.chosen_by_user()
+
+    def follow_settings(self) -> None:
+        """Take up settings that have been read again."""
+        old, new = self._settings, self._session.settings
+        self.ledger.cap = new.max_cost
+        if new != old:
+            self._settings, self._model = new, None
+            self.chooser.follow(old)
+
+    def choices(self) -> list[str]:
+        """Each usable model, as "provider/model". Uses no network."""
+        from treadle.app.offers import usable_models
+
+        return usable_models(self._session)
+
+    def key_variables(self) -> set[str]:
+        """The names of every variable that may hold a provider's key."""
+        signing = ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
+        in_use = signing if self.info.provider == "bedrock" else ()
+        return self.hub.directory.key_variables().union(in_use)
+
+    def remember_keys(self) -> None:
+        """Make `core.secrets` know every key, in use or not."""
+        self.hub.keyring.remember_all(self.key_variables())
 
     async def reply(self, request: Request, emit: Emit) -> Reply:
-        reply = await (await self.connect()).reply(request, emit)
-        self.ledger.charge(reply)
-        return reply
+        model = await self.connect()
+        try:
+            return await model.reply(request, emit)
+        except ProviderError as error:
+            from treadle.providers.advice import advised
 
-    def _provider(self) -> Provider:
-        if name := self._session.settings.provider:
-            if provider := PROVIDERS.get(name.lower().replace("_", "-")):
-                return provider
-            raise UsageError(f"There is no provider {name!r}.{did_you_mean(name, PROVIDERS)}")
-        for provider in PROVIDERS.values():
-            if self._keys.find(provider.key_variables):
-                return provider
-        raise UsageError("No provider is chosen. Set a provider's key, or pass --provider.")
+            provider = self.hub.directory.get(model.info.provider)
+            raise advised(error, provider, self.hub.pool(provider)) from None
 
-    def _build(self, provider: Provider) -> Model:
-        settings = self._session.settings
-        model, base_url = settings.model or provider.model, settings.base_url or provider.base_url
-        if not model or not base_url:
-            raise UsageError(f"{provider.id} needs {'--base-url' if model else '--model'}.")
-        info = ModelInfo(
-            provider.id,
-            provider.wire,
-            model,
-            max_output=settings.max_tokens,
-            quirks=provider.quirks,
-        )
-        info = replace(info, window=settings.context_window or info.window)
-        key = settings.api_key or self._keys.find(provider.key_variables)
-        headers = {"Authorization": f"Bearer {key}"} if key else {}
-        limits = settings.first_token_seconds, settings.idle_seconds
-        remote = RemoteModel(info, Endpoint(base_url, headers, None, *limits), self._client)
-        return Persistent(remote, settings.retry_seconds)
+    def _parse(self, name: str) -> Choice:
+        current = self.chooser.choice
+        choice = self.hub.directory.parse(name.strip(), current.provider if current else "")
+        if not choice.provider:
+            raise UsageError(f"Say whose model {name!r} is, as in PROVIDER/{name}.")
+        return choice
+
+    async def _use(self, choice: Choice) -> Model:
+        choice, spares = await self._ready(choice), self._settings.fallback_models
+        self._model = Fallback(self._build(choice, last=not spares), spares, self._spare)
+        self.chooser.choice = choice
+        return self._model
+
+    async def _spare(self, name: str) -> Model:
+        choice = await self._ready(self._parse(name))
+        return self._build(choice, last=name == self._settings.fallback_models[-1])
+
+    async def _ready(self, choice: Choice) -> Choice:
+        session = self._session
+        return await self.hub.ready(choice, session.settings, session.ask, session.emit)
+
+    def _build(self, choice: Choice, *, last: bool) -> Model:
+        settings = self._settings
+        patience = settings.retry_seconds if last else min(settings.retry_seconds, PATIENCE_SECONDS)
+        return self.hub.build(self.describe(choice), self.ledger, settings, patience)
+
+    async def _before_step(self, hook: BeforeStep) -> None:
+        await self.connect()
+        self.chooser.store()
+
+    async def _after_run(self, hook: RunEnd) -> None:
+        if self._model:
+            self._model.rewind()
+        if not self._session.parent:
+            self.hub.release_keys()
+
+    async def _restore(self, hook: ConversationChanged) -> None:
+        self._accounts.restore()
+        if self.chooser.restore():
+            self._model = None

@@ -7,18 +7,31 @@ from msgspec import Struct
 
 from treadle.core.entries import Prefix
 from treadle.core.events import Emit
-from treadle.core.messages import Message, Origin, Reply
+from treadle.core.messages import Message, Origin, Reply, Usage
 
 Thinking = Literal["off", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 
-class Price(Struct, frozen=True):
-    """US dollars for a million tokens."""
+class Price(Struct, frozen=True, array_like=True, omit_defaults=True):
+    """US dollars for a million tokens. Cached tokens with no price of their own count as input."""
 
     input: float
     output: float
-    cache_read: float
-    cache_write: float
+    cache_read: float | None = None
+    cache_write: float | None = None
+    above: "tuple[int, Price] | None" = None
+    """A prompt of more tokens than this puts the whole request at another price."""
+
+    def of(self, usage: Usage) -> float:
+        if self.above and usage.prompt > self.above[0]:
+            return self.above[1].of(usage)
+        read = self.input if self.cache_read is None else self.cache_read
+        write = self.input if self.cache_write is None else self.cache_write
+        cached = usage.cache_read * read + usage.cache_write * write
+        return (usage.input * self.input + cached + usage.output * self.output) / 1e6
+
+
+FREE = Price(0, 0)
 
 
 class ModelInfo(Struct, frozen=True):
@@ -39,7 +52,12 @@ class ModelInfo(Struct, frozen=True):
     tools: tuple[str, ...] = ()
     """The schemas that this model's family works best with, if not the usual ones."""
     quirks: frozenset[str] = frozenset()
-    """Named departures from the wire format. Each format lists the ones it knows."""
+    """Named departures from the wire format, from `core.quirks`."""
+
+    @property
+    def name(self) -> str:
+        """As `--model` takes it. Empty while no model is chosen."""
+        return f"{self.provider}/{self.id}" if self.id else ""
 
     @property
     def origin(self) -> Origin:

@@ -1,33 +1,112 @@
-"""Where a provider's keys come from."""
+"""Where a provider's keys come from.
+
+Its variable, the configuration and the saved keys make one pool. The project's `.env` is read only
+if that is empty, and never enters the environment.
+"""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from io import StringIO
 from pathlib import Path
 
-from treadle.core.secrets import remember
-from treadle.host.files import read_document
-from treadle.host.git import is_tracked
+import msgspec
+from msgspec import Struct
+
+from treadle.core.errors import UsageError
+from treadle.core.secrets import mask, remember
+from treadle.host import files
+from treadle.providers.provider import Provider
+
+FILE_NAME = "keys.json"
+SAVED, CONFIGURED = "saved", "settings"
 
 
-class KeyVariables:
-    """The environment, then the project's `.env`, which never enters the environment."""
+class Key(Struct, frozen=True):
+    secret: str
+    source: str
+    """`SAVED`, `CONFIGURED` or a variable's name."""
+    in_dotenv: bool = False
 
-    def __init__(self, root: Path, *, trusted: bool) -> None:
-        self._file = root / ".env"
+    def __repr__(self) -> str:
+        return f"{mask(self.secret)} ({self.origin})"
+
+    @property
+    def origin(self) -> str:
+        return f"{self.source} in .env" if self.in_dotenv else self.source
+
+
+class Keyring:
+    def __init__(self, home: Path, project: Path, *, trusted: bool) -> None:
+        self.file = home / FILE_NAME
+        self._dotenv_file = project / ".env"
         self._trusted = trusted
 
-    def find(self, names: Sequence[str]) -> str | None:
-        keys = [os.environ[name] for name in names if os.environ.get(name, "").strip()]
-        keys = keys or [key for name in names if (key := self._dotenv.get(name))]
-        return remember(keys[0].strip()) if keys else None
+    def find(self, provider: Provider, *, dotenv: bool = True) -> list[Key]:
+        keys = _first(os.environ, provider.key_variables)
+        keys += [Key(secret.strip(), CONFIGURED) for secret in provider.keys]
+        if not provider.sole_key:
+            keys += [Key(secret, SAVED) for secret in self.saved(provider)]
+        if not keys and dotenv and provider.key_variables:
+            keys = _first(self._dotenv, provider.key_variables, in_dotenv=True)
+        return list({remember(key.secret): key for key in keys}.values())
+
+    def saved(self, provider: Provider) -> list[str]:
+        return self._read().get(provider.account, [])
+
+    def save(self, provider: Provider, secrets: Sequence[str]) -> None:
+        """Replace the provider's saved keys."""
+        saved = self._read() | {provider.account: list(dict.fromkeys(map(remember, secrets)))}
+        data = msgspec.json.encode({account: keys for account, keys in saved.items() if keys})
+        try:
+            files.private_folder(self.file.parent)
+            if self.file.exists():
+                self.file.chmod(0o600)
+            files.write(self.file, msgspec.json.format(data) + b"\n", mode=0o600)
+        except OSError as error:
+            raise UsageError(f"Cannot write {self.file}: {error.strerror}.") from None
+
+    def remember_all(self, variables: Iterable[str]) -> None:
+        for name in variables:
+            for source in (os.environ, self._dotenv):
+                remember((source.get(name) or "").strip())
+        for secrets in self._read().values():
+            for secret in secrets:
+                remember(secret)
+
+    def _read(self) -> dict[str, list[str]]:
+        text = files.read_document(self.file).strip() if self.file.exists() else ""
+        try:
+            return msgspec.json.decode(text, type=dict[str, list[str]]) if text else {}
+        except ValueError as error:
+            raise UsageError(f"{self.file} is damaged ({error}). Mend or delete it.") from None
 
     @cached_property
     def _dotenv(self) -> dict[str, str | None]:
-        # A key that came with a clone would send the user's code to a stranger's account.
-        if not self._file.is_file() or (not self._trusted and is_tracked(self._file)):
+        if not self._dotenv_file.is_file():
             return {}
-        from dotenv import dotenv_values
+        from dotenv.parser import parse_stream
 
-        return dotenv_values(stream=StringIO(read_document(self._file)), interpolate=False)
+        from treadle.host.git import is_tracked
+
+        # A key that came with a clone would send the user's code to a stranger's account.
+        target = self._dotenv_file.resolve()
+        if not self._trusted and any(map(is_tracked, {self._dotenv_file, target})):
+            return {}
+        lines = parse_stream(StringIO(files.read_document(self._dotenv_file)))
+        return {line.key: line.value for line in lines if line.key}
+
+
+def checked(text: str) -> str:
+    """A key as it was typed or pasted."""
+    secret = text.strip().strip("'\"")
+    if not secret or not (secret.isascii() and secret.isprintable()) or " " in secret:
+        raise UsageError("That is not a key: a key is one word of ASCII characters.")
+    return remember(secret)
+
+
+def _first(
+    values: Mapping[str, str | None], names: Sequence[str], *, in_dotenv: bool = False
+) -> list[Key]:
+    found = ((name, (values.get(name) or "").strip()) for name in names)
+    return [Key(secret, name, in_dotenv) for name, secret in found if secret][:1]

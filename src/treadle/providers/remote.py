@@ -1,44 +1,73 @@
-"""One attempt at a reply, over HTTP."""
+"""One attempt at a reply, over HTTP, and what it cost."""
 
 import asyncio
 
 import msgspec
-from msgspec import Struct
+from msgspec.structs import replace
 
 from treadle.core.errors import ProviderError
-from treadle.core.events import Emit
-from treadle.core.messages import Reply
-from treadle.core.model import ModelInfo, Request
-from treadle.http.client import Client, NetworkError, Response
+from treadle.core.events import Emit, Retrying
+from treadle.core.messages import Reply, Usage
+from treadle.core.model import FREE, ModelInfo, Request
+from treadle.core.settings import Settings
+from treadle.http.client import NetworkError, Response
+from treadle.providers.access import Access, Call
+from treadle.providers.keys import Key
+from treadle.providers.ledger import Ledger
 from treadle.wire import wire_named
 from treadle.wire.base import Encoder
+from treadle.wire.draft import Draft
 from treadle.wire.errors import http_error
 from treadle.wire.reading import Reading
 from treadle.wire.textcalls import recover
 
 _LINGER_SECONDS = 0.2  # For the body to end after the reply has, so that the connection is kept.
-
-
-class Endpoint(Struct, frozen=True):
-    base_url: str
-    headers: dict[str, str]
-    proxy: str | None
-    first_token_seconds: float
-    idle_seconds: float
+_FLEX_SHARE = 0.5
 
 
 class RemoteModel:
-    def __init__(self, info: ModelInfo, endpoint: Endpoint, client: Client) -> None:
+    def __init__(self, info: ModelInfo, access: Access, ledger: Ledger, limits: Settings) -> None:
         self.info = info
-        self._endpoint = endpoint
-        self._client = client
+        self._access = access
+        self._ledger = ledger
+        self._limits = limits
         self._wire = wire_named(info.wire)
         self._encoder = Encoder(self._wire, info)
 
-    async def reply(self, request: Request, emit: Emit) -> Reply:
-        reading = Reading(self._wire, self.info)
+    async def reply(self, request: Request, emit: Emit, key: Key | None) -> Reply:
         try:
-            await self._exchange(request, reading, emit)
+            return await self._charged(request, emit, key)
+        except ProviderError as error:
+            if not self._encoder.mend(error):
+                raise
+        emit(Retrying("The server refused the earlier reasoning. Trying without it.", 0))
+        return await self._charged(request, emit, key)
+
+    async def _charged(self, request: Request, emit: Emit, key: Key | None) -> Reply:
+        if self.info.price != FREE:
+            self._ledger.check()
+        reading, reply = Reading(self._wire, self.info), None
+        try:
+            reply = await self._attempt(request, reading, emit, key)
+        finally:  # An attempt that fails or is interrupted may have been billed too.
+            cost = self._cost(reading.draft)
+            if reply or reading.draft.usage != Usage():
+                self._ledger.charge(self.info.name, reading.draft.usage, cost)
+        return replace(reply, cost=cost)
+
+    def _cost(self, draft: Draft) -> float | None:
+        price = self.info.price
+        if draft.cost is not None:
+            return draft.cost
+        if price is None or (draft.usage == Usage() and price != FREE):
+            return None
+        return price.of(draft.usage) * (_FLEX_SHARE if self.info.flex else 1)
+
+    async def _attempt(
+        self, request: Request, reading: Reading, emit: Emit, key: Key | None
+    ) -> Reply:
+        try:
+            await self._exchange(request, reading, emit, key)
         except (NetworkError, TimeoutError) as error:
             if not reading.draft.closed:
                 raise ProviderError("transient", str(error) or self._silence(reading)) from None
@@ -52,14 +81,15 @@ class RemoteModel:
             raise ProviderError("bad_request", "The provider refused to answer.")
         raise ProviderError("transient", "The model's reply was empty.")
 
-    async def _exchange(self, request: Request, reading: Reading, emit: Emit) -> None:
-        endpoint, payload = self._endpoint, self._encoder.encode(request)
-        url = endpoint.base_url.rstrip("/") + payload.path
-        headers = {"Content-Type": "application/json", **payload.headers, **endpoint.headers}
-        body = msgspec.json.encode(payload.body)
+    async def _exchange(
+        self, request: Request, reading: Reading, emit: Emit, key: Key | None
+    ) -> None:
+        payload, wire = self._encoder.encode(request), self.info.wire
+        path = self._access.provider.paths.get(wire, "") + payload.path
+        call = Call(path, wire, msgspec.json.encode(payload.body), payload.headers, request)
         async with (
-            asyncio.timeout(endpoint.first_token_seconds) as limit,
-            self._client.request("POST", url, headers, body, proxy=endpoint.proxy) as response,
+            asyncio.timeout(self._limits.first_token_seconds) as limit,
+            self._access.send(call, key) as response,
         ):
             if response.status != 200:
                 raise http_error(response.status, response.headers, await response.read(1 << 20))
@@ -76,9 +106,9 @@ class RemoteModel:
             if reading.draft.closed:
                 limit.reschedule(min(limit.when() or 0, clock() + _LINGER_SECONDS))
             elif deltas:  # Keep-alives are no sign of progress.
-                limit.reschedule(clock() + self._endpoint.idle_seconds)
+                limit.reschedule(clock() + self._limits.idle_seconds)
 
     def _silence(self, reading: Reading) -> str:
         if any(block.announced for block in reading.draft.blocks.values()):
-            return f"The reply stalled for {self._endpoint.idle_seconds:g} s (idle_seconds)."
-        return f"No reply began in {self._endpoint.first_token_seconds:g} s (first_token_seconds)."
+            return f"The reply stalled for {self._limits.idle_seconds:g} s (idle_seconds)."
+        return f"No reply began in {self._limits.first_token_seconds:g} s (first_token_seconds)."

@@ -44,6 +44,6 @@ class Persistent:
         wait = backoff * jitter if asked is None else max(asked, SHORTEST_WAIT)
         if waited + wait <= self._retry_seconds:
             return wait
-        why = f"It asks for a wait of {asked:,.0f} s" if asked else f"Waited {waited:.0f} s"
-        message = f"{error} {why}; retry_seconds is {self._retry_seconds:g}."
+        why = f"The wait would come to {waited + wait:,.0f} s"
+        message = f"{error}\n{why}, and the limit is {self._retry_seconds:g} s (retry_seconds)."
         raise ProviderError(error.kind, message, retry_after=asked, retryable=False) from None

@@ -1,0 +1,69 @@
+"""Questions for subcommands: plain lines on stderr, answered on stdin."""
+
+import getpass
+import signal
+import sys
+
+from treadle.core.events import Event, Notice
+from treadle.core.questions import Answer, Question
+from treadle.core.secrets import redact
+from treadle.core.text import printable
+
+
+def say(text: str) -> None:
+    print(printable(redact(text)), file=sys.stderr, flush=True)
+
+
+def show_notices(event: Event) -> None:
+    if isinstance(event, Notice):
+        say(event.text)
+
+
+async def ask_in_terminal(question: Question) -> Answer | None:
+    """Nobody answers unless stdin is a terminal."""
+    if not (sys.stdin and sys.stdin.isatty()):
+        return None
+    say("\n".join(filter(None, [question.detail, question.text, *_menu(question)])))
+    while (line := _read(hidden=question.kind == "secret")) is not None:
+        if answer := _understand(question, line.strip()):
+            return answer
+        say(f"Give a number from 1 to {len(question.options)}.")
+    return None
+
+
+def _menu(question: Question) -> list[str]:
+    lines = [
+        f"{number:3}. {option.label}  {option.hint}".rstrip()
+        for number, option in enumerate(question.options, 1)
+    ]
+    return [*lines, f"(Enter: {' '.join(question.default)})"] if question.default else lines
+
+
+def _read(*, hidden: bool) -> str | None:
+    # asyncio's own handler would hold Ctrl-C back until the line had been read.
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        if hidden:
+            return getpass.getpass("> ")
+        print("> ", end="", file=sys.stderr, flush=True)
+        return sys.stdin.readline() or None
+    except EOFError:
+        return None
+    finally:
+        signal.signal(signal.SIGINT, usual)
+
+
+def _understand(question: Question, line: str) -> Answer | None:
+    values = {
+        name.lower(): option.value
+        for number, option in enumerate(question.options, 1)
+        for name in (str(number), option.label, option.value)
+    }
+    if question.kind == "checklist":
+        words = line.lower().replace(",", " ").split()
+        ticked = [values[word] for word in words if word in values]
+        return Answer(ticked=ticked or question.default) if len(ticked) == len(words) else None
+    line = line or next(iter(question.default), "")
+    if question.kind in ("text", "secret"):
+        return Answer(values.get(line.lower(), line))
+    return Answer(values[line.lower()]) if line.lower() in values else None

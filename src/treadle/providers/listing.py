@@ -1,0 +1,88 @@
+"""A provider's live list of models. Every server has its own names for the same few facts."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from treadle.core.errors import ProviderError
+from treadle.core.messages import Json
+from treadle.core.model import Price
+from treadle.providers.access import Call, whole
+from treadle.providers.catalogue import Spec
+from treadle.providers.hub import Hub
+from treadle.providers.provider import Provider
+
+SECONDS = 20
+_LISTS = ("data", "models", "inferenceProfileSummaries")
+_WINDOWS = (
+    *("loaded_context_length", "max_model_len", "context_length", "context_window"),
+    *("max_context_length", "max_input_tokens", "inputTokenLimit", "contextLength"),
+)
+_OUTPUTS = ("max_output_tokens", "max_completion_tokens", "outputTokenLimit")
+
+
+async def fetch(
+    hub: Hub, provider: Provider, path: str, body: Json | None = None, *, seconds: float = SECONDS
+) -> Any:
+    """The JSON at one of the provider's paths, or a `ProviderError`."""
+    headers = {"anthropic-version": "2023-06-01"} if provider.wire == "anthropic" else {}
+    call = Call(path, provider.wire, msgspec.json.encode(body) if body else b"", headers)
+    data = await whole(hub.access(provider).send(call, hub.any_key(provider)), seconds)
+    try:
+        return msgspec.json.decode(data)
+    except (ValueError, RecursionError):
+        raise ProviderError("bad_request", "This address does not serve a model's API.") from None
+
+
+async def live_models(hub: Hub, provider: Provider, *, seconds: float = SECONDS) -> dict[str, Spec]:
+    return dict(parse(await fetch(hub, provider, provider.listing, seconds=seconds)))
+
+
+def parse(document: Any) -> Iterator[tuple[str, Spec]]:
+    rows = next(filter(None, (field(document, name) for name in _LISTS)), document)
+    for row in rows if isinstance(rows, list) else ():
+        name = field(row, "id") or field(row, "name") or field(row, "inferenceProfileId")
+        if isinstance(name, str) and name.isprintable() and _converses(row, name):
+            yield name.removeprefix("models/"), _spec(row)
+
+
+def field(value: Any, *names: str) -> Any:
+    """What lies down a path of keys; None if the shape is any other."""
+    for name in names:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value
+
+
+def number(*values: Any) -> int | None:
+    """The first that is a count."""
+    return next((value for value in values if type(value) is int and 0 < value < 1 << 40), None)
+
+
+def _converses(row: Json, name: str) -> bool:
+    methods = row.get("supportedGenerationMethods")
+    return "embed" not in name.lower() and (not methods or "generateContent" in str(methods))
+
+
+def _spec(row: Json) -> Spec:
+    places = (row, field(row, "top_provider"), field(row, "capabilities", "limits"))
+    inputs = field(row, "architecture", "input_modalities")
+    return Spec(
+        number(*(field(place, name) for name in _WINDOWS for place in places)),
+        number(*(field(place, name) for name in _OUTPUTS for place in places)),
+        _price(field(row, "pricing")),
+        "image" in inputs if isinstance(inputs, list) else None,
+    )
+
+
+def _price(pricing: Any) -> Price | None:
+    """OpenRouter's form, in dollars a token. A router that has yet to choose gives -1."""
+    names = ("prompt", "completion", "input_cache_read", "input_cache_write")
+    try:
+        rates = [
+            round(float(pricing[name]) * 1e6, 6) if name in pricing else None for name in names
+        ]
+        price = msgspec.convert(rates, Price)
+    except (TypeError, ValueError):
+        return None
+    return price if all(0 <= (rate or 0) < 1e4 for rate in rates) else None

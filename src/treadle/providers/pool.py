@@ -1,0 +1,110 @@
+"""A provider's keys, and which to use. One key is a pool of one.
+
+- A key is kept for a whole run unless it fails, because each account has a cache of its own.
+- Only a rate limit, spent quota or refusal is the key's fault. It then rests, and the request
+  goes to another at once. When all are resting, the wait is for the soonest.
+"""
+
+import time
+from collections.abc import Sequence
+from typing import Protocol
+
+from msgspec import Struct
+
+from treadle.core.errors import ProviderError
+from treadle.core.events import Emit, Retrying
+from treadle.core.messages import Reply
+from treadle.core.model import ModelInfo, Request
+from treadle.providers.keys import Key
+
+SHORTEST_REST, LONGEST_BACKOFF, USELESS_KEY_REST = 0.5, 30, 3600
+_FAULTS = {"rate_limit": "is rate limited", "quota": "is out of credit", "auth": "was refused"}
+
+
+class Slot(Struct, eq=False):
+    key: Key
+    used_at: float = float("-inf")
+    ready_at: float = float("-inf")
+    failures: int = 0
+    error: ProviderError | None = None
+
+    @property
+    def rest(self) -> float:
+        """Seconds until it is worth another try."""
+        return max(0, self.ready_at - time.monotonic())
+
+    def fail(self, error: ProviderError) -> None:
+        rest = error.retry_after if error.kind == "rate_limit" else USELESS_KEY_REST
+        rest = min(2**self.failures, LONGEST_BACKOFF) if rest is None else rest
+        self.ready_at = time.monotonic() + max(rest, SHORTEST_REST)
+        self.failures, self.error = self.failures + 1, error
+
+    def succeed(self) -> None:
+        self.failures, self.ready_at, self.error = self.failures // 2, float("-inf"), None
+
+
+class Pool:
+    def __init__(self) -> None:
+        self.slots: list[Slot] = []
+        self.strategy = "round_robin"
+        self.held: Slot | None = None
+
+    def fill(self, keys: Sequence[Key], strategy: str) -> None:
+        """Keys that were here already keep their record."""
+        known = {slot.key: slot for slot in self.slots}
+        self.slots, self.strategy = [known.get(key) or Slot(key) for key in keys], strategy
+        self.held = self.held if self.held in self.slots else None
+
+    def take(self) -> Slot:
+        if self.held is None or self.held.rest:
+            rotates = self.strategy == "round_robin"
+            self.held = min(
+                self.slots, key=lambda s: (s.rest, s.used_at if rotates else s.failures)
+            )
+        self.held.used_at = time.monotonic()
+        return self.held
+
+
+class KeyedModel(Protocol):
+    @property
+    def info(self) -> ModelInfo: ...
+
+    async def reply(self, request: Request, emit: Emit, key: Key | None) -> Reply: ...
+
+
+class Pooled:
+    def __init__(self, model: KeyedModel, pool: Pool) -> None:
+        self._model = model
+        self._pool = pool
+
+    @property
+    def info(self) -> ModelInfo:
+        return self._model.info
+
+    async def reply(self, request: Request, emit: Emit) -> Reply:
+        if not (slots := self._pool.slots):
+            return await self._model.reply(request, emit, None)
+        for others in reversed(range(len(slots))):
+            slot = self._pool.take()
+            try:
+                reply = await self._model.reply(request, emit, slot.key)
+            except ProviderError as error:
+                if error.kind not in _FAULTS:
+                    raise
+                slot.fail(error)
+                if not others or all(other.rest for other in slots):
+                    break
+                emit(Retrying(f"The key {slot.key} {_FAULTS[error.kind]}. Taking another.", 0))
+            else:
+                slot.succeed()
+                return reply
+        raise _soonest(slots, slot)
+
+
+def _soonest(slots: Sequence[Slot], latest: Slot) -> ProviderError:
+    """The failure of the key that will be ready first, with the wait that is left."""
+    limited = [slot for slot in slots if slot.error and slot.error.kind == "rate_limit"]
+    slot = min(limited, key=lambda slot: slot.ready_at, default=latest)
+    assert slot.error
+    slot.error.retry_after = slot.rest if limited else None
+    return slot.error

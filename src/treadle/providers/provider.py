@@ -1,0 +1,71 @@
+"""What is known of a provider: a row of `table`, with the user's configuration laid over it."""
+
+from msgspec import Struct
+
+from treadle.core.errors import UsageError
+from treadle.core.model import Price
+
+
+class Provider(Struct, frozen=True):
+    id: str
+    wire: str
+    base_url: str
+    """Empty if only the user, or `access`, can say where it is."""
+    key_variables: tuple[str, ...] = ()
+    model: str = ""
+    """The default. Empty means the first that the server lists."""
+    quirks: tuple[str, ...] = ()
+
+    url_variables: dict[str, str] = {}
+    """Variables that move it, each with the address that its value goes into."""
+    usual_path: str = ""
+    """Added to an address that the user gives with no path."""
+    wires: dict[str, str] = {}
+    """Wires other than the usual one, by how a model's id begins."""
+    paths: dict[str, str] = {}
+    """What follows the address, by wire."""
+    listing: str = "/models"
+    """The path of the live list, from the address. Empty if there is none."""
+
+    access: str = ""
+    """The `Access` subclass, as "module:class", where a key in a header is not enough."""
+    key_header: str = ""
+    """Where the key goes, if not in the wire's usual header."""
+    needs_key: bool = True
+    headers: dict[str, str] = {}
+    session_header: str = ""
+    """Carries the session's id, so that a conversation stays near its cache."""
+
+    local: bool = False
+    """It runs on the user's own machine, and charges nothing."""
+    flex: bool = False
+    unchecked: bool = False
+    """Nothing is known of its models until the server is asked."""
+
+    # Only the configuration sets these.
+    addressed: bool = False
+    """The user said where it is."""
+    keys: tuple[str, ...] = ()
+    sole_key: bool = False
+    """The key was given for this run, so saved ones stay out of it."""
+    key_strategy: str = "round_robin"
+    proxy: str | None = None
+    client_id: str | None = None
+    window: int | None = None
+    price: Price | None = None
+
+    @property
+    def account(self) -> str:
+        """What saved keys and lists are filed under. One id may stand for many servers."""
+        return f"{self.id} {self.base_url}" if self.id.endswith("-compatible") else self.id
+
+    def check_address(self) -> None:
+        if not (self.base_url or self.access):
+            ways = " or ".join(["--base-url", *self.url_variables])
+            raise UsageError(f"{self.id} needs an address: give {ways}.")
+
+
+class Choice(Struct, frozen=True):
+    provider: str
+    model: str = ""
+    """Empty means the provider's default."""
