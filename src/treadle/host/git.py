@@ -26,6 +26,15 @@ def git(
     )
 
 
+def listed(folder: Path, *arguments: str) -> bytes:
+    """What a command prints. Nothing, if it fails or there is no git."""
+    try:
+        done = git(folder, *arguments)
+    except FileNotFoundError:
+        return b""
+    return b"" if done.returncode else done.stdout
+
+
 def is_tracked(path: Path) -> bool:
     if not repository_root(path.parent):
         return False

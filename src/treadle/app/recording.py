@@ -1,0 +1,151 @@
+"""Recording a session's runs, and those of its sub-agents, so that they can be undone."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from functools import cached_property
+from threading import Event
+from typing import TYPE_CHECKING
+
+from treadle.core.entries import Fact
+from treadle.core.errors import TreadleError
+from treadle.core.events import FilesChanged, Notice
+from treadle.core.hooks import BeforeStep, RunEnd, RunStart
+from treadle.core.text import count
+from treadle.tools.running.jobs import Job, Jobs
+from treadle.undo.log import Log, Step
+from treadle.undo.report import listing, name
+from treadle.undo.snapshot import Scope
+from treadle.undo.tracker import BEAT_SECONDS, Tracker
+from treadle.undo.worker import Worker
+
+if TYPE_CHECKING:
+    from treadle.app.session import Session
+
+FOLDER = "undo"
+MARK = "undo:"
+"""With a run's id, the name of the fact that is its entry in `undo.timeline.Marks`."""
+MB = 1 << 20
+
+
+class Recording:
+    def __init__(self, session: Session) -> None:
+        self.worker = Worker(session.home / FOLDER)
+        self._session, self._root = session, session.root
+        self._stop = Event()
+        self._latest: Step | None = None
+        self._open: set[Step] = set()
+        self._jobs: list[Job] = []
+        self._jobs_step: Step | None = None
+        self._prepared = False
+        self._timer: asyncio.TimerHandle | None = None
+        self._unhooks = [
+            session.hooks.on(RunStart, self._follow_jobs),
+            session.hooks.on(BeforeStep, self._follow_jobs),
+            session.hooks.on(RunEnd, self._end_run),
+        ]
+
+    @cached_property
+    def tracker(self) -> Tracker:
+        """For the worker's thread."""
+        limits = self._session.settings.undo
+        cap = limits.max_total_mb * MB
+        scope = Scope(self._root, self._session.home, limits.max_file_mb * MB, cap / 2)
+        return Tracker(self.worker.store, scope, cap, self._stop)
+
+    def prepare(self) -> None:
+        """Start on the first snapshot. If that fails, the first command will say why."""
+        self.worker.do(lambda: self.tracker.prepare()).cancel()
+
+    @asynccontextmanager
+    async def step(
+        self, caller: Session, writes: Sequence[str], *, sweeps: bool
+    ) -> AsyncIterator[None]:
+        if not self._session.settings.undo.enabled:
+            yield
+            return
+        if sweeps and not self._prepared:
+            self._tell_left_out(await self.worker.do(lambda: self.tracker.prepare()))
+            self._prepared = True
+        jobs = caller.resource(Jobs).by_id
+        step, earlier_jobs = self._next_step(), set(jobs)
+        try:
+            await self._begin(step, writes, sweeps=sweeps)
+            yield
+            if sweeps:
+                self._jobs += [job for key, job in jobs.items() if key not in earlier_jobs]
+                await self._follow_jobs()
+        finally:
+            await self._finish(step)
+            if not self._session.runs.busy and not self._open - {self._jobs_step}:
+                await self._end_run()
+
+    async def close(self) -> None:
+        for unhook in self._unhooks:
+            unhook()
+        if self._timer:
+            self._timer.cancel()
+        self._stop.set()
+        await self.worker.do(lambda: self.tracker.close() if "tracker" in vars(self) else None)
+        await self.worker.close()
+
+    def _next_step(self) -> Step:
+        last = self._latest
+        step = Step(last.run, last.number + 1) if last else Step(os.urandom(8).hex(), 1)
+        self._latest = step
+        return step
+
+    async def _begin(self, step: Step, writes: Sequence[str], *, sweeps: bool) -> None:
+        self._open.add(step)
+        self._timer = self._timer or asyncio.get_running_loop().call_later(BEAT_SECONDS, self._beat)
+        await self.worker.do(lambda: self.tracker.begin(step, writes, sweeps=sweeps))
+        # Only now: a mark whose run is not in the store would read as pruned.
+        self._session.conversation.add(Fact(MARK + step.run, step.number))
+
+    async def _finish(self, step: Step) -> None:
+        self._open.discard(step)
+        await self.worker.do(lambda: self.tracker.finish(step))
+
+    def _beat(self) -> None:
+        self._timer = None
+        if self._open and "tracker" in vars(self):
+            self.tracker.beat()
+            self._timer = asyncio.get_running_loop().call_later(BEAT_SECONDS, self._beat)
+
+    async def _follow_jobs(self, hook: RunStart | BeforeStep | None = None) -> None:
+        """A job may write at any time, so a step stays open while a run has one."""
+        self._jobs = [job for job in self._jobs if not job.watcher.done()]
+        if self._jobs and not self._jobs_step:
+            self._jobs_step = self._next_step()
+            await self._begin(self._jobs_step, (), sweeps=True)
+        elif not self._jobs:
+            await self._finish_jobs_step()
+
+    async def _finish_jobs_step(self) -> None:
+        step, self._jobs_step = self._jobs_step, None
+        if step:
+            await self._finish(step)
+
+    async def _end_run(self, hook: RunEnd | None = None) -> None:
+        last, self._latest = self._latest, None
+        if last is None:
+            return
+        with suppress(TreadleError):  # The record is finished later, as after a crash.
+            await self._finish_jobs_step()
+            files = await self.worker.do(
+                lambda: listing(
+                    self._root, Log(self.worker.store).changes(last.run, 1, last.number)
+                )
+            )
+            if files and hook:
+                self._session.emit(FilesChanged(files))
+
+    def _tell_left_out(self, paths: list[str]) -> None:
+        if paths:
+            names = ", ".join(name(self._root, path) for path in sorted(paths)[:3])
+            more = f" and {count(len(paths) - 3, 'other')}" if len(paths) > 3 else ""
+            text = f"Too large for undo to cover, if a command changes them: {names}{more}."
+            self._session.emit(Notice(text, "warning"))

@@ -1,0 +1,135 @@
+"""Undo, redo and their kin, as a session does them: with the user asked and the model told."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from treadle.app.recording import MARK
+from treadle.core.entries import Entry, Fact
+from treadle.core.errors import UsageError
+from treadle.core.messages import Note
+from treadle.core.questions import Option, Question
+from treadle.undo import refs
+from treadle.undo.log import Log
+from treadle.undo.report import UNCERTAIN, Report, diff, listed
+from treadle.undo.timeline import Marks, Shift, Timeline
+
+if TYPE_CHECKING:
+    from treadle.app.session import Session
+
+T = TypeVar("T")
+_NOT_COVERED = "What commands do inside ignored folders or outside the project is not covered."
+
+
+class Undoing:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    async def undo(self, *, confirm: bool) -> Report:
+        marks = self._marks()
+        shift = await self._do(lambda timeline: timeline.to_undo(marks))
+        if shift is None:
+            is_on = self._session.settings.undo.enabled
+            raise UsageError(
+                f"Nothing to undo. {_NOT_COVERED if is_on else 'Undo is switched off.'}"
+            )
+        spared = await self._confirm(shift) if confirm else ()
+        if spared is None:
+            return Report("Nothing was undone.")
+        return await self._shift("Undid a run's changes to files.", shift, spared)
+
+    async def redo(self) -> Report:
+        marks = self._marks()
+        shift = await self._do(lambda timeline: timeline.to_redo(marks))
+        if shift is None:
+            raise UsageError("Nothing to redo.")
+        return await self._shift("Brought back the changes that were undone.", shift)
+
+    async def move(self, old_path: Sequence[Entry], new_path: Sequence[Entry]) -> Report:
+        old, new = (
+            _marks((entry.name, entry.value) for entry in path if isinstance(entry, Fact))
+            for path in (old_path, new_path)
+        )
+        plan = await self._do(lambda timeline: timeline.perform(timeline.between(old, new)))
+        title = "Moved the files to another point." if plan.changes else "No file had to change."
+        return Report.of(title, plan, self._session.root)
+
+    async def diff(self, *, whole_session: bool) -> str:
+        marks, root = self._marks(), self._session.root
+
+        def work(timeline: Timeline) -> str:
+            shift = timeline.to_undo(marks)
+            if whole_session:
+                runs = [each.run for each in reversed(timeline.between(marks, {}))]
+            else:
+                runs = [shift.run] if shift else []
+            changes = (change for run in runs for change in timeline.changes(run))
+            return diff(timeline.log.store, root, changes)
+
+        return await self._do(work, writes=False)
+
+    def _marks(self) -> Marks:
+        return _marks(self._session.conversation.facts.items())
+
+    async def _do(self, work: Callable[[Timeline], T], *, writes: bool = True) -> T:
+        if writes and self._session.runs.busy:
+            raise UsageError("A run is under way. Let it finish, or interrupt it first.")
+        recording, marks = self._session.changes.recording, self._marks()
+
+        def recover_and_work() -> T:
+            if recording.tracker.recover() & marks.keys() and writes:
+                raise UsageError("Another Treadle is in the middle of a run of this session.")
+            return work(Timeline(Log(recording.worker.store)))
+
+        return await recording.worker.do(recover_and_work)
+
+    async def _confirm(self, shift: Shift) -> Collection[str] | None:
+        """The paths that the user unticks; None if they back out."""
+        root, plan = self._session.root, await self._do(lambda timeline: timeline.preview(shift))
+        files = listed(root, plan.changes)
+        if not files:
+            return ()
+        verbs = {"created": "restore", "modified": "revert", "deleted": "delete"}
+        options = [
+            Option(file.path, file.path, verbs[file.kind] + ", uncertain" * file.uncertain)
+            for file in files.values()
+        ]
+        doubts = [UNCERTAIN] if any(file.uncertain for file in files.values()) else []
+        left = [
+            f"Left alone: {path} ({why})" for path, why in Report.of("", plan, root).left.items()
+        ]
+        names, detail = [option.value for option in options], "\n".join([*doubts, *left])
+        question = Question("checklist", "Undo the changes to these files?", options, names, detail)
+        answer = await self._session.ask(question)
+        if answer is None or not (ticked := set(answer.ticked)):
+            return None
+        return {path for path, file in files.items() if file.path not in ticked}
+
+    async def _shift(self, title: str, shift: Shift, spared: Collection[str] = ()) -> Report:
+        root, conversation, run = self._session.root, self._session.conversation, shift.run
+
+        def work(timeline: Timeline) -> tuple[Report, bool]:
+            plan, advice = timeline.perform([shift], spared), []
+            if plan.failed:
+                advice.append("Not everything could be written. Mend that, and try again.")
+            if shift.level == 0:
+                if any(change.uncertain for change in plan.changes):
+                    advice.append(f"{UNCERTAIN} Redo brings them back.")
+                advice += refs.advice(root, run.refs)
+            return Report.of(title, plan, root, advice), plan.failed
+
+        report, failed = await self._do(work)
+        if not failed:
+            conversation.add(Fact(MARK + run.id, shift.level or -abs(self._marks()[run.id])))
+        if report.note:
+            conversation.add(Note(report.note))
+        return report
+
+
+def _marks(facts: Iterable[tuple[str, Any]]) -> Marks:
+    return {
+        name.removeprefix(MARK): value
+        for name, value in facts
+        if name.startswith(MARK) and isinstance(value, int)
+    }

@@ -1,0 +1,32 @@
+"""`treadle undo`, and what `redo`, `diff` and `apply` share with it."""
+
+from argparse import ArgumentParser, Namespace
+
+from treadle.app.session import Session
+from treadle.core.events import Event, Notice
+from treadle.headless.output import as_text
+from treadle.undo.report import Report
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("id", nargs="?", metavar="ID", help="default: this folder's latest session")
+
+
+async def main(flags: Namespace) -> int:
+    async with resumed(flags) as session:
+        return show(await session.changes.undo())
+
+
+def resumed(flags: Namespace) -> Session:
+    return Session(resume=flags.id or "latest", emit=_show_notice, isolate=False)
+
+
+def show(report: Report) -> int:
+    """Whatever was left alone makes it a failure, so that no script takes it for a success."""
+    print(report)
+    return 1 if report.left else 0
+
+
+def _show_notice(event: Event) -> None:
+    if isinstance(event, Notice):
+        as_text(event)

@@ -1,0 +1,1 @@
+"""Undo records the workspace, not the tool calls, so it covers whatever a command does."""

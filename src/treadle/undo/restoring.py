@@ -1,0 +1,127 @@
+"""Making changes to the disk: all is worked out first, and only then written.
+
+- A file is written whole or not at all, and never through a link.
+- A folder is removed only if it is empty.
+"""
+
+import os
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from treadle.host import files
+from treadle.undo.merging import carry
+from treadle.undo.store import Missing, Store
+from treadle.undo.versions import ABSENT, Change, Version, chains
+
+OVERLAP = "edited since, and the edits overlap"
+
+
+class Plan(Struct):
+    store: Store
+    changes: list[Change] = []
+    """From what is on the disk to what will be."""
+    merged: set[str] = set()
+    left: dict[str, str] = {}
+    """Why each of these paths is left alone."""
+    failed: bool = False
+    """A write failed, so trying again may do more."""
+    _planned: dict[str, Version] = {}
+
+    def add(self, wanted: Iterable[Change], spared: Collection[str] = ()) -> list[Change]:
+        """Plan these on top of what is planned, and return what that takes."""
+        added = []
+        for path, chain in chains(wanted).items():
+            if path not in spared and (change := self._carry(path, chain)):
+                self._planned[path] = change.after
+                added.append(change)
+        self.changes += added
+        return added
+
+    def write(self) -> None:
+        net = [chain[0] for chain in chains(self.changes).values()]
+        clearing = [c for c in net if c.before != ABSENT and c.before.kind != c.after.kind]
+        folders = [change for change in net if change.after.kind == "folder"]
+        stuck: set[str] = set()
+        for action, changes in (
+            (_clear, reversed(clearing)),
+            (self._put, net),
+            (_set_mode, reversed(folders)),  # Last, since it may forbid writing inside.
+        ):
+            for change in changes:
+                try:
+                    if change.path not in stuck:
+                        action(change)
+                except OSError as error:
+                    stuck.add(change.path)
+                    self._note_failure(change, error)
+        self.changes = [change for change in net if change.path not in stuck]
+
+    def _carry(self, path: str, chain: list[Change]) -> Change | None:
+        if gap := next((change.gap for change in chain if change.gap), ""):
+            self.left[path] = f"not covered: {gap}"
+            return None
+        current = self._planned.get(path) or self._current(path)
+        result: Version | None = current
+        for change in chain:
+            result = result and carry(self.store, change, result)
+        if result is None:
+            self.left[path] = OVERLAP
+            return None
+        if result.is_stored and not self.store.has(result.content):
+            raise Missing
+        if result not in (current, chain[-1].after) or len(chain) > 1:
+            self.merged.add(path)
+        uncertain = any(change.uncertain for change in chain)
+        return None if result == current else Change(path, current, result, uncertain)
+
+    def _current(self, path: str) -> Version:
+        return self.store.capture(path) if _is_direct(path) else ABSENT
+
+    def _put(self, change: Change) -> None:
+        path, version = Path(change.path), change.after
+        if version == ABSENT:
+            return
+        if not _is_direct(change.path):
+            raise OSError("a folder above it is now a link")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if version.kind == "folder":
+            path.mkdir(exist_ok=True)
+            path.chmod(version.mode | 0o700)
+        elif version.kind == "link":
+            path.unlink(missing_ok=True)
+            path.symlink_to(os.fsdecode(self.store.get(version.content)))
+        else:
+            self._put_file(path, change.before, version)
+
+    def _put_file(self, path: Path, old: Version, new: Version) -> None:
+        if (old.kind, old.content) != (new.kind, new.content):
+            if old.kind == "file" and not old.mode & 0o200:
+                path.chmod(old.mode | 0o200)
+            files.write(path, self.store.get(new.content), mode=new.mode)
+        if path.stat().st_mode & 0o7777 != new.mode:
+            path.chmod(new.mode)
+
+    def _note_failure(self, change: Change, error: OSError) -> None:
+        with suppress(OSError):
+            if change.before.kind == "folder" != change.after.kind and os.listdir(change.path):
+                if change.after != ABSENT:
+                    self.left[change.path] = "a folder with other files is in the way"
+                return
+        self.left[change.path] = f"cannot write: {error.strerror or error}"
+        self.failed = self.failed or bool(error.errno)
+
+
+def _clear(change: Change) -> None:
+    os.rmdir(change.path) if change.before.kind == "folder" else os.unlink(change.path)
+
+
+def _set_mode(change: Change) -> None:
+    os.chmod(change.path, change.after.mode)
+
+
+def _is_direct(path: str) -> bool:
+    folder = os.path.dirname(path)
+    return os.path.realpath(folder) == folder

@@ -1,0 +1,204 @@
+"""An isolated session's own copy of the project, and the way back for its work.
+
+- It starts from the project's files as they are, committed or not. In a repository it is also a
+  git worktree, detached, so that no branch is made or moved.
+- Its base, which says what has been applied, has a store of its own that is never pruned.
+"""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from threading import Event
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from treadle.core.errors import UsageError
+from treadle.host import files
+from treadle.host.git import git, listed, repository_root
+from treadle.undo.ignoring import Ignoring
+from treadle.undo.restoring import Plan
+from treadle.undo.snapshot import Scope, Snapshot
+from treadle.undo.store import BUSY_SECONDS, LARGEST, Store
+from treadle.undo.versions import ABSENT, IGNORED, SPECIAL, Change
+from treadle.undo.walking import Entry, Walker
+
+FOLDER = "worktrees"
+_ORIGIN = "origin.msgpack"
+
+
+class _Origin(Struct, frozen=True):
+    """Written last, so a copy that has one is whole."""
+
+    top: bytes
+    """The folder that was copied: the project, or the repository that it is in."""
+    inner: bytes
+    commit: str
+    written: tuple[bytes, ...] = ()
+    """What file tools wrote. It counts as work even where it is ignored."""
+
+
+class Worktree:
+    def __init__(self, store: Store, home: Path) -> None:
+        self._store, self._home, self._folder = store, home, store.folder
+        self._lease = store.lease("users")
+
+    @property
+    def root(self) -> Path:
+        return self._copy / os.fsdecode(self._origin.inner)
+
+    @property
+    def project(self) -> Path:
+        return self._top / os.fsdecode(self._origin.inner)
+
+    def open(self, project: Path, links: list[str], max_size: float) -> None:
+        self._lease.take(shared=True, seconds=BUSY_SECONDS)
+        if (self._folder / _ORIGIN).exists():
+            self._load()
+            return
+        top = repository_root(project) or project
+        commit = listed(top, "rev-parse", "-q", "--verify", "HEAD").decode().strip()
+        top = top if commit else project
+        origin = _Origin(os.fsencode(top), os.fsencode(project.relative_to(top)), commit)
+        self._origin = origin
+        try:
+            self._fill(links, max_size)
+            self.root.mkdir(parents=True, exist_ok=True)
+            with self._base() as base:
+                base.sweep()
+            self._save(origin)
+        except BaseException:
+            self._remove()
+            raise
+
+    def note_written(self, paths: list[str]) -> None:
+        self._load()
+        if new := {os.fsencode(path) for path in paths}.difference(self._origin.written):
+            self._save(replace(self._origin, written=(*self._origin.written, *new)))
+
+    def pending(self) -> list[Change]:
+        """The work that is not applied yet, as changes to the project."""
+        with self._base() as base, self._store.writing():
+            return [change for change, _, _ in self._differences(base)]
+
+    def apply(self) -> Plan:
+        """Whatever is left alone stays pending."""
+        plan = Plan(self._store)
+        with self._base() as base:
+            with self._store.writing():
+                differences = list(self._differences(base))
+                plan.add(change for change, _, _ in differences)
+            plan.write()
+            with self._store.writing():
+                for change, path, entry in differences:
+                    if change.path not in plan.left:
+                        base.save(path, entry)
+        return plan
+
+    def close(self) -> bool:
+        """Remove the copy, unless it is in use or holds work or commits. True if it holds some."""
+        try:
+            if not self._lease.take():
+                return False
+            if self._copy.is_dir() and (self.pending() or self._has_commits()):
+                return True
+            self._remove()
+            return False
+        finally:
+            self._lease.release()
+
+    @property
+    def _top(self) -> Path:
+        return Path(os.fsdecode(self._origin.top))
+
+    @property
+    def _copy(self) -> Path:
+        return self._folder / "files" / (self._top.name or "root")
+
+    def _load(self) -> None:
+        self._origin = msgspec.msgpack.decode((self._folder / _ORIGIN).read_bytes(), type=_Origin)
+
+    def _save(self, origin: _Origin) -> None:
+        files.write(self._folder / _ORIGIN, msgspec.msgpack.encode(origin))
+        self._origin = origin
+
+    @contextmanager
+    def _base(self) -> Iterator[Snapshot]:
+        if (self._folder / _ORIGIN).exists():
+            self._load()
+        if not self._copy.is_dir():
+            raise UsageError(f"The isolated copy in {self._copy} is gone.")
+        kept = tuple(Path(os.fsdecode(path)) for path in self._origin.written)
+        scope = Scope(self._copy, self._home, LARGEST, float("inf"), kept)
+        (lease := self._store.lease("base")).take(seconds=BUSY_SECONDS)
+        base = Snapshot(self._store, 0, lease, scope, Event())
+        try:
+            yield base
+        finally:
+            base.close()
+
+    def _differences(self, base: Snapshot) -> Iterator[tuple[Change, str, Entry | None]]:
+        for sighting in base.walker.sightings():
+            entry = base.look(sighting, LARGEST)
+            versions = (each.version if each else ABSENT for each in (sighting.known, entry))
+            before, after = (ABSENT if v in (IGNORED, SPECIAL) else v for v in versions)
+            path = self._top / Path(sighting.path).relative_to(self._copy)
+            change = Change(str(path), before, after)
+            if before != after or change.gap:
+                yield change, sighting.path, entry
+
+    def _fill(self, links: list[str], max_size: float) -> None:
+        top, copy = self._top, self._copy
+        walker = Walker(top, Ignoring(top, self._home), {}, Event())
+        sightings = walker.sightings()
+        walker.close()
+        if sum(s.status.st_size for s in sightings if s.status and not s.left_out) > max_size:
+            raise UsageError(f"{top} is too large to copy: over undo.max_total_mb.")
+        shutil.rmtree(copy, ignore_errors=True)
+        copy.mkdir(parents=True)
+        if self._origin.commit:
+            self._git(top, "worktree", "add", "-f", "--detach", "--no-checkout", str(copy))
+            self._git(copy, "read-tree", "HEAD")
+        for sighting in sightings:
+            source = Path(sighting.path)
+            relative = source.relative_to(top)
+            if not sighting.left_out:
+                _copy(source, copy / relative)
+            elif source.is_dir() and any(map(relative.match, links)):
+                _link_contents(source, copy / relative)
+
+    def _git(self, folder: Path, *arguments: str) -> None:
+        if (done := git(folder, *arguments)).returncode:
+            raise UsageError(f"Cannot make a worktree: {os.fsdecode(done.stderr).strip()}")
+
+    def _has_commits(self) -> bool:
+        """Commits that no branch or tag holds would go with the worktree."""
+        if not (commit := self._origin.commit):
+            return False
+        held = ("--not", commit, "--branches", "--tags", "--remotes")
+        return bool(listed(self._copy, "rev-list", "-1", "HEAD", *held))
+
+    def _remove(self) -> None:
+        (self._folder / _ORIGIN).unlink(missing_ok=True)
+        shutil.rmtree(self._copy, ignore_errors=True)
+        if self._origin.commit and self._top.is_dir():
+            listed(self._top, "worktree", "remove", "--force", str(self._copy))
+        self._store.close()
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+
+def _copy(source: Path, target: Path) -> None:
+    if source.is_symlink() or source.is_file():
+        shutil.copy2(source, target, follow_symlinks=False)
+    elif source.is_dir():
+        target.mkdir()
+
+
+def _link_contents(source: Path, target: Path) -> None:
+    """A real folder of links, which ignore rules match and tools can put their caches in."""
+    target.mkdir()
+    for path in source.iterdir():
+        (target / path.name).symlink_to(path)

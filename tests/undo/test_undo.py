@@ -1,0 +1,383 @@
+"""Undo, redo and diff, through the command."""
+
+import os
+import shutil
+import sqlite3
+import subprocess
+from contextlib import closing
+
+import pytest
+
+from harness.driver import commit_all, git, wait_until, write
+from harness.server import bash, call
+from treadle.commands.dispatch import execute
+from treadle.core.events import FileChange, FilesChanged
+from treadle.core.questions import Answer
+
+LINES = "".join(f"line {number}\n" for number in range(10))
+
+
+def edit(path, old, new):
+    return call("edit", path=path, old_text=old, new_text=new)
+
+
+def replace_in(path, old, new):
+    path.write_text(path.read_text().replace(old, new))
+
+
+def test_every_kind_of_change_goes_back_and_forth_exactly(treadle, project, tree):
+    """U2"""
+    write(project / "binary", bytes(range(256)))
+    write(project / "crlf.txt", "a\r\nb\r\n")
+    write(project / "deep/er/file", "deep")
+    write(project / "script", "#!/bin/sh").chmod(0o755)
+    write(project / "read-only", "old").chmod(0o444)
+    write(project / "was-file", "file")
+    write(project / "was-folder/inside", "inside")
+    write(project / os.fsdecode(b"odd \xff\n\x1b[31m"), "odd")
+    (project / "empty").mkdir(mode=0o750)
+    (project / "link").symlink_to("binary")
+    before = tree()
+    treadle.tools(
+        bash("rm binary odd*; rmdir empty; mv deep moved; chmod 600 script; ln -sfn nowhere link"),
+        bash("rm -r was-*; mkdir was-file; touch was-file/x was-folder; ln -s moved new-link"),
+        bash("rm -f read-only; echo new > read-only; chmod 400 read-only"),
+        edit("crlf.txt", "b", "c"),
+        call("write", path="new/folder/file", content="new"),
+    )
+    after = tree()
+
+    for _ in range(2):
+        undone = treadle.command("undo")
+        assert (undone.code, tree()) == (0, before)
+        assert (treadle.command("redo").code, tree()) == (0, after)
+    assert "created  binary" in undone.out and "deleted  new/folder/file\n" in undone.out
+    assert "\x1b" not in undone.out
+
+
+def test_the_users_edits_are_kept_whenever_they_were_made(treadle, project, meanwhile):
+    """U1"""
+    a, b = write(project / "a", LINES), write(project / "b", "b")
+    treadle.tools(bash("touch earlier"))
+    replace_in(a, "line 0", "before the run")
+    treadle.tools(
+        bash("sed -i 's/line 2/agent/' a"),
+        meanwhile(lambda: replace_in(a, "line 4", "while thinking"), edit("a", "line 6", "agent")),
+        meanwhile(lambda: write(project / "c", "c"), bash("echo agent >> a")),
+    )
+    replace_in(a, "line 7", "afterwards")
+    b.write_text("mine")
+    edited = a.read_text()
+
+    undone = treadle.command("undo")
+
+    kept = {"line 0": "before the run", "line 4": "while thinking", "line 7": "afterwards"}
+    assert a.read_text().splitlines() == [kept.get(line, line) for line in LINES.splitlines()]
+    assert (b.read_text(), (project / "c").read_text()) == ("mine", "c")
+    assert "a (merged" in undone.out and (project / "earlier").exists()
+    treadle.command("redo")
+    assert a.read_text() == edited
+
+
+def test_a_file_whose_edits_overlap_is_left_alone_and_named(treadle, project):
+    """U1"""
+    a = write(project / "a", LINES)
+    treadle.tools(edit("a", "line 2", "agent"), bash("echo x > new; echo x > other"))
+    replace_in(a, "agent", "agent, and me")
+    write(project / "new", "mine now")
+
+    undone = treadle.command("undo")
+
+    assert undone.code == 1 and "a (edited since" in undone.out and "new (edited" in undone.out
+    assert "agent, and me" in a.read_text()
+    assert sorted(os.listdir(project)) == ["a", "new"]
+
+
+def test_runs_are_undone_newest_first_and_redone_in_reverse(treadle, project):
+    file = write(project / "file", "0")
+    treadle.tools(bash("printf 1 > file"))
+    treadle.tools(bash("printf 2 > file"), flags=["--continue"])
+    treadle.tools(bash("mkdir __pycache__; cat file"), flags=["--continue"])
+
+    moves = ["undo", "undo", "undo", "redo", "redo", "redo", "undo"]
+    seen = [(treadle.command(move).code, file.read_text()) for move in moves]
+
+    assert seen == [(0, "1"), (0, "0"), (2, "0"), (0, "1"), (0, "2"), (2, "2"), (0, "1")]
+
+
+def test_the_model_is_told_what_was_undone(treadle, server):
+    treadle.tools(call("write", path="unwanted.py", content="x = 1"))
+    treadle.command("undo")
+    treadle.tools(flags=["--continue"])
+    assert "deleted  unwanted.py" in server.requests[-1].messages[-1]["content"]
+
+
+def test_what_cannot_be_restored_is_named_and_never_made_worse(treadle, project):
+    """U2"""
+    treadle.configure("[undo]\nmax_file_mb = 0.001")
+    write(project / ".gitignore", "*.db\nbuild/\n")
+    for name in ("lost.db", "moved.db", "exposed.db", "build/artefact"):
+        write(project / name, name)
+    write(project / "large", "x" * 5000)
+    write(project / "small", "small")
+    treadle.tools(bash("rm lost.db large .gitignore; mv moved.db moved; seq 9999 > small"))
+
+    undone = treadle.command("undo")
+
+    assert undone.code == 1
+    assert "lost.db (not covered: ignored)" in undone.out and "large (not covered" in undone.out
+    assert sorted(os.listdir(project)) == [".gitignore", "build", "exposed.db", "moved", "small"]
+    assert (project / "build/artefact").exists() and (project / "small").read_text() == "small"
+
+
+def test_a_file_that_a_tool_wrote_is_always_covered(treadle, project, tmp_path):
+    treadle.configure("[undo]\nmax_file_mb = 0.001")
+    write(project / ".gitignore", "build/\n")
+    files = [project / "build/ignored", project / "large", tmp_path / "outside"]
+    for file in files:
+        write(file, "old\n" + "x" * 5000)
+    edits = [edit(str(file), "old", "new") for file in files]
+    treadle.tools(*edits, bash("rm build/ignored large; echo more >> ../outside"))
+
+    assert treadle.command("undo").code == 0
+    assert [file.read_text() for file in files] == ["old\n" + "x" * 5000] * 3
+
+
+def test_ignore_rules_are_gits(treadle, project, tmp_path):
+    write(tmp_path / ".gitignore", "*.log\n!kept.log\n/project/out/\n*.o\n!\nbad\\\n")
+    write(project / "sub/.gitignore", "\ufeff!*.log\r\nlocal\r\n")
+    names = ["a.log", "kept.log", "out/x", "out/forced", "sub/b.log", "sub/local", "sub/out/x"]
+    for name in names:
+        write(project / name, "old")
+    git(tmp_path, "init", "-q")
+    git(project, "add", "-f", "out/forced")
+    ignored = git(project, "check-ignore", *names).split()
+    treadle.tools(bash(f"echo new | tee {' '.join(names)}"))
+
+    treadle.command("undo")
+
+    assert [name for name in names if (project / name).read_text() != "old"] == ignored
+    assert ignored == ["a.log", "out/x", "sub/local"]
+
+
+def test_limits_are_announced_and_the_store_never_includes_itself(treadle, server, project):
+    """U3"""
+    env = {"TREADLE_HOME": str(project / "state")}
+    write(project / "state/config.toml", "[undo]\nmax_total_mb = 1")
+    with open(project / "huge", "wb") as file:
+        file.truncate(50 << 30)
+    for number in range(20):
+        write(project / f"data/{number}", os.urandom(100_000))
+    write(project / "source", "old")
+    server.play(bash("echo new > source"), "Done.")
+
+    finished = treadle("--json", "Go.", env=env)
+
+    (notice,) = (event["text"] for event in finished.events if event["type"] == "notice")
+    assert "Too large for undo" in notice and "13 others" in notice
+    assert sum(path.stat().st_size for path in (project / "state/undo").iterdir()) < 1 << 20
+    assert treadle.command("undo", env=env).out.count("\n  ") == 1
+    assert sorted(os.listdir(project)) == ["data", "huge", "source", "state"]
+
+
+def test_git_is_left_exactly_as_it_was(treadle, project, tree):
+    """U4"""
+    write(project / ".gitattributes", "* text eol=lf filter=spoil\n")
+    write(project / ".gitignore", "out\n")
+    write(project / "out", "")
+    write(project / "nested/file", "nested")
+    commit_all(project / "nested")
+    write(project / "staged", "1\n")
+    commit_all(project)
+    write(project / "staged", "2\n")
+    git(project, "stash", "-q")
+    write(project / "staged", "3\n")
+    git(project, "add", "staged")
+    write(project / "staged", "4\r\n")
+    alarm = write(project / ".git/hooks/post-index-change", f"#!/bin/sh\ntouch {project}/alarm")
+    alarm.chmod(0o755)
+    for key in ("core.fsmonitor", "filter.spoil.clean", "gpg.program"):
+        git(project, "config", key, str(alarm))
+    before = [tree(), tree(project / ".git"), tree(project / "nested/.git")]
+    env = {"GIT_DIR": str(project / "nested/.git"), "GIT_INDEX_FILE": str(project / "index")}
+
+    treadle.tools(bash("echo x | tee staged nested/file"), env=env)
+    assert treadle.command("undo", env=env).code == 0
+
+    assert [tree(), tree(project / ".git"), tree(project / "nested/.git")] == before
+
+
+def test_undo_says_how_to_get_a_lost_commit_back(treadle, project):
+    commit_all(project)
+    write(project / "work", "work")
+    commit_all(project)
+    lost = git(project, "rev-parse", "HEAD")[:12]
+    treadle.tools(bash("git reset -q --hard HEAD~"))
+
+    undone = treadle.command("undo")
+
+    assert f"refs/heads/main was {lost}" in undone.out and "git branch" in undone.out
+    assert (project / "work").read_text() == "work"
+
+
+def test_files_come_back_after_everything_was_deleted_git_too(treadle, project, tree):
+    write(project / "src/a", "a")
+    commit_all(project)
+    before = tree()
+    treadle.tools(bash("rm -rf .git *"))
+
+    undone = treadle.command("undo")
+
+    assert tree() == before and ".git (not covered" in undone.out and "is now gone" in undone.out
+
+
+def test_undo_never_writes_through_a_link(treadle, project, tmp_path):
+    write(project / "folder/file", "inside")
+    outside = write(tmp_path / "elsewhere/file", "outside")
+    treadle.tools(bash("rm folder/file"))
+    (project / "folder").rmdir()
+    (project / "folder").symlink_to(outside.parent)
+
+    assert "is now a link" in treadle.command("undo").out
+    assert outside.read_text() == "outside"
+
+
+@pytest.mark.parametrize("loss", ["store", "contents"])
+def test_a_missing_snapshot_is_refused(treadle, project, home, tree, loss):
+    """U5"""
+    write(project / "old", "old")
+    treadle.tools(bash("echo new | tee old new"))
+    if loss == "store":
+        shutil.rmtree(home / "undo")
+    else:
+        with closing(sqlite3.connect(home / "undo/undo.db")) as sql, sql:
+            sql.execute("DELETE FROM contents")
+    before = tree()
+
+    undone = treadle.command("undo")
+
+    assert (undone.code, tree()) == (1, before) and "snapshot is missing" in undone.err
+
+
+def test_another_project_prunes_the_oldest_runs_and_the_store_shrinks(
+    treadle, project, home, tmp_path
+):
+    """U3, U5"""
+    treadle.configure("[undo]\nmax_total_mb = 1")
+    fill = bash("head -c 300000 /dev/urandom > data")
+    treadle.tools(fill)
+    (other := tmp_path / "other").mkdir()
+    for number in range(6):
+        treadle.tools(fill, cwd=other, flags=["--continue"] * bool(number))
+
+    assert (home / "undo/undo.db").stat().st_size < 1 << 20
+    assert "snapshot is missing" in treadle.command("undo").err and (project / "data").exists()
+    assert treadle.command("undo", cwd=other).code == 0
+
+
+def test_a_store_from_a_newer_version_is_refused(treadle, home):
+    treadle.tools(bash("touch a"))
+    with closing(sqlite3.connect(home / "undo/undo.db")) as sql:
+        sql.execute("PRAGMA user_version = 99")
+    assert "newer Treadle" in treadle.command("undo").err
+
+
+async def test_uncertain_changes_can_be_unticked_and_are_always_redone(
+    treadle, server, project, tree, meanwhile
+):
+    """U6"""
+    events, questions = [], []
+
+    async def untick_mine(question):
+        questions.append(question)
+        assert tree() == after
+        return Answer(ticked=[name for name in question.default if name != "mine"])
+
+    def let_the_job_write():
+        write(project.parent / "go", "")
+        wait_until((project / "by-job").exists)
+
+    saver = "until [ -e ../begun ]; do sleep 0.01; done; echo saved > mine"
+    server.play(
+        call("write", path="by-tool", content="x"),
+        bash("touch ../begun; until [ -s mine ]; do sleep 0.01; done"),
+        bash("until [ -e ../go ]; do sleep 0.01; done; touch by-job; sleep 60", background=True),
+        meanwhile(let_the_job_write, "Done."),
+    )
+    async with treadle.session(emit=events.append, ask=untick_mine) as session:
+        with subprocess.Popen(saver, shell=True, cwd=project):
+            await session.run("Go.")
+        after = tree()
+        await execute(session, "/undo")
+        assert os.listdir(project) == ["mine"]
+        await execute(session, "/redo")
+
+    assert tree() == after
+    hints = {option.value: option.hint for option in questions[0].options}
+    assert hints == {
+        "by-job": "delete, uncertain",
+        "by-tool": "delete",
+        "mine": "delete, uncertain",
+    }
+    (changed,) = (event for event in events if isinstance(event, FilesChanged))
+    assert FileChange("mine", "created", uncertain=True) in changed.files
+
+
+async def test_nothing_is_undone_if_nobody_confirms(treadle, server, project):
+    server.play(bash("touch file"), "Done.")
+    async with treadle.session() as session:
+        await session.run("Go.")
+        assert await execute(session, "/undo") == "Nothing was undone."
+    assert (project / "file").exists()
+
+
+def test_a_diff_holds_only_the_agents_changes(treadle, project, meanwhile):
+    write(project / "a", "one\n")
+    treadle.tools(bash("echo two >> a; printf '\\0' > binary"))
+    treadle.tools(
+        meanwhile(lambda: write(project / "mine", "mine"), bash("echo three >> a; chmod 700 a")),
+        flags=["--continue"],
+    )
+
+    assert treadle.command("diff").out == (
+        "a changed mode from 644 to 700\n--- a/a\n+++ b/a\n@@ -1,2 +1,3 @@\n one\n two\n+three\n"
+    )
+    assert treadle.command("diff", "--session").out.endswith(
+        " one\n+two\n+three\nFiles a/binary and b/binary differ\n"
+    )
+
+
+def test_a_run_that_only_reads_loads_nothing_of_undo(treadle, server, project, home):
+    write(project / "a", "a")
+    commit_all(project)
+    server.play(call("read", path="a"), "Done.")
+    finished = treadle("Read.", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert "treadle.app.changes" in finished.err and "treadle.undo" not in finished.err
+    assert not (home / "undo").exists()
+
+
+def test_a_large_repository_is_snapshotted_while_the_model_replies(
+    treadle, project, home, meanwhile
+):
+    for number in range(2500):
+        write(project / f"folder-with-a-long-name-{number % 50}/file-{number}", "")
+    commit_all(project)
+
+    def snapshot_is_whole():
+        with closing(sqlite3.connect(home / "undo/undo.db")) as sql:
+            has_tables = sql.execute("PRAGMA user_version").fetchone()[0]
+            return has_tables and sql.execute("SELECT count(*) FROM paths").fetchone()[0] > 2550
+
+    def wait():
+        wait_until((home / "undo/undo.db-wal").exists)
+        wait_until(snapshot_is_whole)
+
+    treadle.tools(meanwhile(wait, bash("rm */file-7")))
+    assert "created  folder-with-a-long-name-7/file-7" in treadle.command("undo").out
+
+
+def test_with_undo_off_nothing_is_stored(treadle, home):
+    treadle.configure("[undo]\nenabled = false")
+    treadle.tools(bash("touch a"))
+    assert not (home / "undo").exists()
+    assert "switched off" in treadle.command("undo").err
