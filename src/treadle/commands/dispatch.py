@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from treadle.app.session import Session
+from treadle.commands import extending
 from treadle.commands.base import Command, Completer, Handler, Outcome
 from treadle.commands.table import COMMANDS
 from treadle.core.errors import UsageError
@@ -12,8 +13,13 @@ from treadle.core.text import did_you_mean
 
 
 def available(session: Session) -> dict[str, Command]:
-    """The commands of this session, by name."""
-    return COMMANDS
+    """The commands of this session, by name. Nothing that is added replaces a built-in one."""
+    added = list(extending.added(session))
+    if session.extensions.servers:
+        from treadle.commands import mcp
+
+        added += mcp.added(session)
+    return COMMANDS | {command.name: command for command in added if command.name not in COMMANDS}
 
 
 def is_command(line: str) -> bool:
@@ -23,8 +29,12 @@ def is_command(line: str) -> bool:
 
 async def execute(session: Session, line: str) -> Outcome:
     name, *rest = line[1:].split(maxsplit=1)
+    if ":" in name and name.lower() not in available(session):
+        from treadle.commands import mcp
+
+        await mcp.discover(session, name)
     commands = available(session)
-    command = commands.get(name) or commands.get(name.lower())
+    command = commands.get(name.lower())
     if command is None:
         raise UsageError(f"There is no command /{name}.{did_you_mean(name, commands)}")
     target = command.handler

@@ -1,0 +1,1 @@
+"""What users add without changing Treadle: skills, templates, Python extensions and shell hooks."""

@@ -1,0 +1,53 @@
+"""Running an extension's file.
+
+It is compiled afresh each time and no bytecode is written: `/reload` must see every edit, and a
+new file in a project's `.treadle/` would end its trust.
+"""
+
+import inspect
+import sys
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NoReturn
+
+from treadle.core.errors import Blocked, UsageError
+from treadle.core.workspace import Workspace
+from treadle.extensions.api import Api
+from treadle.extensions.moments import GUARDS, Listener, describe
+from treadle.host.files import read_document
+
+
+async def load(file: Path, session: Workspace) -> tuple[Api, str | None]:
+    """What the extension adds, and why it is broken, if it is."""
+    api, source = Api(file, session), ""
+    try:
+        source = read_document(file)
+        if inspect.isawaitable(outcome := _setup_of(source, api)(api)):
+            await outcome
+    except (Exception, SystemExit) as error:
+        problem = describe(error, str(file))
+        return _closed(Api(file, session), source, problem), problem
+    return api, None
+
+
+def _setup_of(source: str, api: Api) -> Any:
+    module = ModuleType(f"treadle_extension_{api.file.stem}")
+    # Stdout belongs to the front end: one stray line would break JSON output, or an editor.
+    vars(module).update(__file__=str(api.file), print=api.notify)
+    sys.modules[module.__name__] = module  # Dataclasses and type hints look their module up.
+    exec(compile(source, api.file, "exec"), vars(module))
+    if not callable(getattr(module, "setup", None)):
+        raise UsageError("It has no setup(api) function.")
+    return module.setup
+
+
+def _closed(api: Api, source: str, problem: str) -> Api:
+    """A guard that cannot even load must not let through what it would have stopped."""
+
+    async def refuse(workspace: Workspace, hook: object) -> NoReturn:
+        raise Blocked(f"the guard {api.file} cannot be loaded, and the user must fix it. {problem}")
+
+    for event in GUARDS:
+        if f'on("{event}"' in source.replace("'", '"'):
+            api.listeners.append(Listener(event, api.file.name, refuse, 0))
+    return api

@@ -1,0 +1,117 @@
+"""Finding Agent Skills, and telling the model about them in few tokens.
+
+- A skill is a folder that holds `SKILL.md`. Of two with one name, the later folder's wins.
+- Front matter is parsed once for each version of a file, so a start costs a stat for each skill.
+- A broken skill is named and skipped.
+"""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from treadle.core.errors import UsageError
+from treadle.core.text import one_line, well_formed
+from treadle.host import files
+
+DESCRIBED = 30
+"""With more skills than this, the prompt has only their names."""
+LINE_BYTES = 200
+"""Under 60 tokens. Bytes follow tokens more closely than characters do, across scripts."""
+_NAME_LIMIT = 64
+_DESCRIPTION_LIMIT = 1024
+_HOW = 'When a task fits a skill, first load it: use(tool="skill", args={"name": NAME}).'
+
+
+class Skill(Struct, frozen=True):
+    name: str
+    description: str
+    for_model: bool
+    """False if only the user may invoke it."""
+    file: str
+    version: tuple[int, int]
+
+
+def discover(
+    folders: Iterable[Path], cache: Path, broken: Callable[[str, str], None]
+) -> dict[str, Skill]:
+    """`broken` is given each bad skill's file, and what is wrong with it."""
+    known = _load_cache(cache)
+    skills: dict[str, Skill] = {}
+    parsed = False
+    for file, version in (found for folder in folders for found in _files(str(folder))):
+        try:
+            if file not in known or known[file].version != version:
+                known[file], parsed = _parse(file, version), True
+            skills[known[file].name] = known[file]
+        except UsageError as error:
+            broken(file, str(error))
+    if parsed:
+        _save_cache(cache, known.values())
+    return dict(sorted(skills.items()))
+
+
+def advertise(skills: Iterable[Skill]) -> str | None:
+    """The system prompt's section."""
+    offered = [skill for skill in skills if skill.for_model]
+    if len(offered) > DESCRIBED:
+        names = " ".join(skill.name for skill in offered)
+        return f"{_HOW} Any other word searches them. Skills: {names}"
+    return "\n".join([_HOW, *map(summary, offered)]) if offered else None
+
+
+def summary(skill: Skill) -> str:
+    line = f"- {skill.name}: {skill.description}".encode()
+    if len(line) <= LINE_BYTES:
+        return line.decode()
+    return line[: LINE_BYTES - 3].decode(errors="ignore") + "…"
+
+
+def _files(folder: str) -> Iterator[tuple[str, tuple[int, int]]]:
+    """Paths are plain strings here: making a `Path` costs more than its stat does."""
+    for name in _names(folder):
+        inside = os.path.join(folder, name)
+        for file in (each for each in _names(inside) if each.lower() == "skill.md"):
+            with suppress(OSError):
+                status = os.stat(path := os.path.join(inside, file))
+                yield path, (status.st_mtime_ns, status.st_size)
+
+
+def _names(folder: str) -> list[str]:
+    try:
+        return sorted(os.listdir(folder))
+    except OSError:
+        return []
+
+
+def _parse(file: str, version: tuple[int, int]) -> Skill:
+    from treadle.config import frontmatter
+
+    fields, _ = frontmatter.parse(well_formed(files.read_document(Path(file))))
+    name = fields.get("name") or well_formed(Path(file).parent.name)
+    description = fields.get("description")
+    if not isinstance(name, str) or not 0 < len(name.strip()) <= _NAME_LIMIT:
+        raise UsageError(f"Its name must be text of at most {_NAME_LIMIT} characters.")
+    if not isinstance(description, str) or not description.strip():
+        raise UsageError("Its front matter has no description.")
+    for_model = fields.get("disable-model-invocation") not in ("true", "True", "yes")
+    name = one_line(name).lower().replace(" ", "-")
+    return Skill(name, one_line(description, _DESCRIPTION_LIMIT), for_model, file, version)
+
+
+def _load_cache(cache: Path) -> dict[str, Skill]:
+    try:
+        skills = msgspec.json.decode(cache.read_bytes(), type=list[Skill])
+    except (OSError, ValueError):
+        return {}
+    return {skill.file: skill for skill in skills}
+
+
+def _save_cache(cache: Path, skills: Iterable[Skill]) -> None:
+    """A torn cache only fails to load, so it is not worth the wait for a durable write."""
+    with suppress(OSError, UnicodeError):
+        files.private_folder(cache.parent)
+        cache.write_bytes(msgspec.json.encode([s for s in skills if os.path.exists(s.file)]))

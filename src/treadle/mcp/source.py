@@ -1,0 +1,62 @@
+"""A session's servers, as the toolbox sees them.
+
+The prompt has one word for each server, whether or not it works, so no server can change or delay
+a request. Nothing more is imported until the model or the user asks for one.
+"""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Collection, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from treadle.core.messages import Image
+from treadle.core.settings import McpSettings
+from treadle.core.tools import ToolSpec
+from treadle.core.workspace import Workspace
+from treadle.mcp.names import PREFIX, server_name
+
+if TYPE_CHECKING:
+    from treadle.mcp.server import Server
+
+
+class Host(Struct, frozen=True):
+    """What servers need of the session."""
+
+    workspace: Workspace
+    key_variables: Callable[[], Collection[str]]
+    load_image: Callable[[bytes], Image]
+
+
+class Servers:
+    def __init__(self, declared: Mapping[str, McpSettings], host: Host) -> None:
+        self._declared = {name: settings for name, settings in declared.items() if settings.enabled}
+        self._host = host
+
+    @cached_property
+    def by_name(self) -> dict[str, Server]:
+        from treadle.mcp.server import Server
+
+        return {name: Server(name, each, self._host) for name, each in self._declared.items()}
+
+    def names(self) -> list[str]:
+        return [server_name(name) for name in self._declared]
+
+    async def find(self, name: str) -> ToolSpec | None:
+        if not name.startswith(PREFIX):
+            return None
+        from treadle.mcp import tools
+
+        return await tools.find(self.by_name.values(), name)
+
+    async def search(self, word: str) -> list[ToolSpec]:
+        from treadle.mcp import tools
+
+        return await tools.search(self.by_name.values(), word)
+
+    async def close(self) -> None:
+        if "by_name" in vars(self):
+            await asyncio.gather(*(server.close() for server in self.by_name.values()))
