@@ -70,6 +70,11 @@ class History:
         """This folder's sessions. The latest comes first."""
         return catalogue.listed(self.database, None if everywhere else self._session.project)
 
+    def remember_keys(self) -> None:
+        """Make `core.secrets` know today's keys, and those that got into the store in the past."""
+        self._session.models.remember_keys()
+        self.database.remember_keys()
+
     def rename(self, name: str) -> None:
         name = one_line(name)
         if name.casefold() == catalogue.LATEST:
@@ -122,10 +127,6 @@ class History:
 
             wanted = await pick_session(session)
         saved = catalogue.find(self.database, session.project, wanted)
-        if saved.parent:
-            raise UsageError(
-                f"{saved.id} was a sub-agent of {saved.parent}. It can only be viewed."
-            )
         branch = Branch(self.database, saved, session.emit)
         if saved.folder == session.project:
             return branch
@@ -137,7 +138,10 @@ class History:
         return copy
 
     async def _start_writing(self, hook: RunStart) -> None:
-        if self._session.parent is None:
-            while not self._claim.take(self.branch.id):
-                self.branch.give_way()
-            self.branch.mark_used()
+        if self._session.parent:
+            return
+        if self.branch.catch_up():
+            self._load(self.branch)
+        while not self._claim.take(self.branch.id):
+            self.branch.give_way()
+        self.branch.mark_used()

@@ -2,12 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from treadle.store.tree import Point, points
+from treadle.app.recording import MARK
+from treadle.core.entries import Entry, Fact
+from treadle.core.errors import UsageError
+from treadle.core.messages import Note, UserMessage
+from treadle.core.text import count
+from treadle.store.tree import Outline, Point
 
 if TYPE_CHECKING:
     from treadle.app.session import Session
+    from treadle.undo.report import Report
+
+FILES_STAYED = Note(
+    "The user moved the conversation to this point but not the files, which may differ from what"
+    " you saw above."
+)
 
 
 class Tree:
@@ -16,4 +28,49 @@ class Tree:
         self._history = session.history
 
     def points(self) -> list[Point]:
-        return points(self._history.branch)
+        return list(Outline(self._history.branch).points())
+
+    def turns(self) -> list[Point]:
+        """The points before each of the user's prompts on the current path."""
+        return [p for p in self.points() if p.depth == 0 and isinstance(p.message, UserMessage)]
+
+    async def move(
+        self, point: Point, *, conversation: bool = True, files: bool = True
+    ) -> Report | None:
+        """The files go first: if they cannot, nothing moves. Returns what was done to them."""
+        history = self._history
+        history.settle()
+        branch, here = history.branch, history.entries()
+        there, report = list(branch.path(point.head).values()), None
+        if files:  # They may hold runs of any branch, if the conversation once moved without them.
+            report = await self._session.changes.move([*Outline(branch).abandoned(), *here], there)
+        if not conversation:
+            if report and report.note:
+                history.conversation.add(Note(report.note))
+            return report
+        branch.move(point.head)
+        if report.left if report else _marks(here) != _marks(there):
+            branch.append(FILES_STAYED)
+        await history.switch(branch)
+        return report
+
+    async def fork(self, turn: int) -> Point:
+        """Go on in a new session from just before one of the user's turns. The files stay."""
+        history = self._history
+        history.settle()
+        turns = self.turns()
+        if not 1 <= turn <= len(turns):
+            raise UsageError(
+                f"There is no turn {turn}: this session has {count(len(turns), 'turn')}."
+            )
+        branch = history.branch.fork(turns[turn - 1].head)
+        if _marks(history.entries()) != _marks(branch.entries()):
+            branch.append(FILES_STAYED)
+        await history.switch(branch)
+        return turns[turn - 1]
+
+
+def _marks(entries: Iterable[Entry]) -> dict[str, object]:
+    """Undo's record of how far each run had changed the files."""
+    facts = (entry for entry in entries if isinstance(entry, Fact))
+    return {fact.name: fact.value for fact in facts if fact.name.startswith(MARK)}

@@ -15,12 +15,12 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import astuple, replace
 
-from treadle.core.entries import Entry
+from treadle.core.entries import Entry, Fact
 from treadle.core.events import Emit, Notice, ignore
-from treadle.core.messages import Message, UserMessage
-from treadle.core.secrets import redact
+from treadle.core.messages import Message, Note, UserMessage
+from treadle.core.secrets import found_in, redact
 from treadle.core.text import one_line
-from treadle.store.catalogue import Saved
+from treadle.store.catalogue import Saved, by_id
 from treadle.store.database import Database
 
 _PATH = """
@@ -85,6 +85,8 @@ class Branch:
                     [self.saved.head, time.time(), body],
                 ).lastrowid
                 self.saved = _counting(replace(self.saved, head=head), entry)
+                for key in found_in(body):  # So that an export can remove it, years later.
+                    sql.execute("INSERT OR IGNORE INTO exposed VALUES (?)", [key])
 
     def move(self, head: int | None) -> None:
         saved = self._at(head)
@@ -115,6 +117,19 @@ class Branch:
     def mark_used(self) -> None:
         """From its next entry on, it is listed and can be continued."""
         self.saved = replace(self.saved, listed=self.saved.parent is None)
+
+    def catch_up(self) -> bool:
+        """Follow another process that only added news, as `treadle undo` does. True if it had."""
+        head = self.saved.head
+        stored = by_id(self.database, self.id) if head is not None else None
+        if head is None or stored is None or stored.head == head:
+            return False
+        path = self.path(stored.head)
+        added = [entry for id_, entry in path.items() if id_ > head]
+        if head not in path or not all(isinstance(entry, Fact | Note) for entry in added):
+            return False
+        self.saved = stored
+        return True
 
     def give_way(self) -> None:
         """Leave the id to the process that is using it."""

@@ -1,6 +1,7 @@
 """Finding stored sessions."""
 
 import os
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -64,6 +65,12 @@ def find(database: Database, folder: Path, wanted: str) -> Saved:
         ids = ", ".join(saved.id for saved in found[:5]) + (", …" if found[5:] else "")
         raise UsageError(f"{wanted!r} fits {len(found)} sessions: {ids}.")
     return found[0]
+
+
+def folder_of(home: Path, wanted: str) -> Path:
+    """Where the session that `wanted` means, in the working folder, was run."""
+    with closing(Database(home)) as database:
+        return find(database, Path.cwd().resolve(), wanted).folder
 
 
 def _select(database: Database, condition: str, *values: Any) -> list[Saved]:

@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from treadle.core.errors import Halted
+from treadle.core.secrets import remember
 from treadle.host.files import private_folder
 
 FILE_NAME = "sessions.db"
@@ -65,6 +66,13 @@ class Database:
                 yield connection
         except (sqlite3.Error, OSError, msgspec.DecodeError) as error:
             raise StoreError(f"Cannot use the session history in {self.path}: {error}.") from None
+
+    def remember_keys(self) -> None:
+        """Make `core.secrets` know each key that has got into an entry."""
+        if self.exists():
+            with self.transaction() as sql:
+                for (key,) in sql.execute("SELECT key FROM exposed"):
+                    remember(key)
 
     def close(self) -> None:
         if self._connection:

@@ -32,12 +32,9 @@ class Point(Struct, frozen=True):
     current: bool
 
 
-def points(branch: Branch) -> list[Point]:
-    """In the order of reading. An abandoned branch comes right after the point that it left."""
-    return list(_Tree(branch).points())
+class Outline:
+    """A session's whole tree, read once."""
 
-
-class _Tree:
     def __init__(self, branch: Branch) -> None:
         self._head = branch.saved.head
         self._entries: dict[int, Entry] = {}
@@ -53,7 +50,11 @@ class _Tree:
             self._path.add(id_)
             id_ = self._parents[id_]
 
+    def abandoned(self) -> list[Entry]:
+        return [entry for id_, entry in self._entries.items() if id_ not in self._path]
+
     def points(self) -> Iterator[Point]:
+        """In the order of reading. An abandoned branch comes right after the point that it left."""
         waiting = self._below(None, 0, 0)
         while waiting:
             id_, turn, depth = waiting.pop()

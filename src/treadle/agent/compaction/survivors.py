@@ -3,11 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import msgspec
-
 from treadle.agent.size import CHARACTERS_PER_TOKEN, tokens
 from treadle.core.entries import STANDING
-from treadle.core.events import Todo
 from treadle.core.messages import Message, Note, Text, ToolResult, UserMessage
 from treadle.core.text import clip
 
@@ -40,10 +37,8 @@ def users_words(messages: Sequence[Message], room: int) -> tuple[list[UserMessag
 
 
 def reminder(facts: Mapping[str, Any]) -> Note:
+    """The standing facts: the mode, the to-do list, skills and instructions met on the way."""
     standing = [str(text) for name, text in facts.items() if name.startswith(STANDING) and text]
-    todos = msgspec.convert(facts.get("todos") or [], list[Todo])
-    if listing := "".join(f"\n- [{todo.status}] {todo.text}" for todo in todos):
-        standing.append(f"Your to-do list:{listing}")
     return Note("\n\n".join([REMINDER, *standing]))
 
 

@@ -1,0 +1,78 @@
+"""Sessions going out as files, and coming back in."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from treadle.app.session import Session
+from treadle.core.errors import UsageError
+from treadle.core.events import Emit, Notice, ignore
+from treadle.core.lazy import load
+from treadle.core.messages import Message
+from treadle.export import FORMATS, jsonl, markdown
+from treadle.export.document import Document
+from treadle.host.files import write
+from treadle.store import catalogue
+from treadle.store.adoption import adopt
+from treadle.store.branch import Branch
+
+
+def document(session: Session, wanted: str | None = None) -> Document:
+    """A stored session, or with no id the current one. Rendering it removes the keys."""
+    history = session.history
+    saved = history.branch.saved
+    if wanted is not None:
+        saved = catalogue.find(history.database, session.project, wanted)
+    found = Document(Branch(history.database, saved).entries(), saved.id, saved.name, saved.updated)
+    if not found.messages:
+        raise UsageError("The session has no messages yet.")
+    history.remember_keys()
+    return found
+
+
+def default_name(exported: Document) -> str:
+    return f"treadle-{exported.id}.html"
+
+
+def save(exported: Document, path: Path) -> None:
+    """The format is the one that the file's ending names."""
+    if (target := FORMATS.get(path.suffix.lower())) is None:
+        raise UsageError(f"Cannot tell a format from {path.name!r}. Use .html, .md or .jsonl.")
+    text: str = load(target, "treadle.export")(exported)
+    try:
+        write(path, text.encode(), mode=0o600)
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def import_file(session: Session, path: Path) -> Branch:
+    """Store an exported conversation as a new session of this folder."""
+    imported = _read(path, session.emit)
+    branch = Branch.new(session.history.database, session.project, session.emit)
+    return adopt(branch, imported.entries, imported.name)
+
+
+def viewed(id_or_file: str, emit: Emit = ignore) -> list[Message]:
+    """What `--view` shows. `emit` is told about a damaged file."""
+    session, path = Session(emit=emit), Path(id_or_file).expanduser()
+    try:
+        if path.is_file():
+            session.history.remember_keys()
+            return _read(path, emit).for_reading().messages
+        return document(session, id_or_file).for_reading().messages
+    except UsageError:
+        if path.suffix.lower() in FORMATS and not path.exists():
+            raise UsageError(f"There is no file {path}.") from None
+        raise
+    finally:
+        session.history.database.close()
+
+
+def as_markdown(messages: Sequence[Message]) -> str:
+    return markdown.render(Document(list(messages)))
+
+
+def _read(path: Path, emit: Emit) -> Document:
+    found, warning = jsonl.load(path)
+    if warning:
+        emit(Notice(warning, "warning"))
+    return found

@@ -1,0 +1,26 @@
+"""`treadle export`"""
+
+from argparse import ArgumentParser, Namespace
+from contextlib import closing
+from pathlib import Path
+
+from treadle.app import transfer
+from treadle.app.session import Session
+from treadle.core.text import printable
+from treadle.store.catalogue import LATEST
+
+
+def configure(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("id", nargs="?", default=LATEST, metavar="ID", help="default: this folder's latest session")
+    add("-o", "--output", metavar="FILE", help="ends in .html (the default), .md or .jsonl")
+
+
+async def main(flags: Namespace) -> int:
+    session = Session()
+    with closing(session.history.database):
+        document = transfer.document(session, flags.id)
+    path = Path(flags.output or transfer.default_name(document)).expanduser()
+    transfer.save(document, path)
+    print(printable(str(path)))
+    return 0
