@@ -135,6 +135,8 @@ def history(reply):
 def facts(value, place=()):
     """Every value that is not blank, with the names that lead to it."""
     if isinstance(value, dict):
+        if value.get("type") == "text" and not value["text"].strip():
+            return set()
         if place[-1:] in [("arguments",), ("args",), ("input",)]:
             return {(place, json.dumps(value, sort_keys=True))}
         return {fact for name, item in value.items() for fact in facts(item, (*place, name))}
@@ -161,6 +163,7 @@ ODD_CHOICES = {
     "google-tool-call-no-id": {("parts", "functionCall", "id")},
     "google-tool-call-thought-signature": {("parts", "functionCall", "id")},
     "groq-reasoning-tool-call": {("content",)},
+    "openai-phase-commentary-tool-call": {("content",)},  # Its quotation marks were straightened.
     "ollama-reasoning-tool-call": {("reasoning_content",)},
     "ollamacloud-reasoning-tool-call": {("reasoning_content",)},
 }

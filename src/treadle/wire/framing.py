@@ -3,6 +3,7 @@
 Only CR and LF end a line. Frames stay bytes until they are whole, so no character is ever split.
 """
 
+from codecs import BOM_UTF8
 from typing import Protocol
 
 from treadle.core.errors import ProviderError
@@ -19,6 +20,7 @@ class Lines:
     def __init__(self) -> None:
         self._rest = bytearray()
         self._after_cr = False
+        self._begun = False
 
     def feed(self, data: bytes) -> list[bytes]:
         if not data:
@@ -31,6 +33,8 @@ class Lines:
         if lines and self._rest:
             lines[0] = bytes(self._rest) + lines[0]
             self._rest.clear()
+        if lines and not self._begun:
+            lines[0], self._begun = lines[0].removeprefix(BOM_UTF8), True
         self._rest += rest
         check_size(len(self._rest))
         return lines

@@ -61,17 +61,18 @@ def separated(turn: Turn, model: ModelInfo) -> list[Turn]:
 class Mender:
     def __init__(self, model: ModelInfo) -> None:
         self._model = model
+        self._replays = "no_reasoning_replay" not in model.quirks
         self._used_ids: set[str] = set()
         self._calls: list[tuple[str, ToolCall]] = []  # The stored id, and the call as it is sent.
         self._results: dict[str, ToolResult] = {}
         self._parts: list[Content] = []
 
     def feed(self, message: Message, *, reasoning: bool = True) -> list[Turn]:
-        """The turns that this message finishes. Without `reasoning`, a reply counts as foreign."""
+        """The turns that this message finishes. Without `reasoning`, a reply loses its own."""
         if not self._model.sees_images:
             message = without_images(message, "this model reads only text")
         if isinstance(message, Reply):
-            return self._close(message, reasoning and message.origin == self._model.origin)
+            return self._close(message, reasoning and self._replays)
         if isinstance(message, ToolResult):
             result = message if message.text.strip() else replace(message, text="(no output)")
             self._results.setdefault(message.call_id, result)
@@ -92,30 +93,32 @@ class Mender:
         parts = tuple(self._parts) if results or self._parts else (Text("Continue."),)
         return Prompt(results, parts, last)
 
-    def _close(self, reply: Reply, own: bool) -> list[Turn]:
+    def _close(self, reply: Reply, reasoning: bool) -> list[Turn]:
         if not reply.calls and not reply.text.strip():
             return []
         prompt = self.open_prompt(last=False)
-        own = own and "no_reasoning_replay" not in self._model.quirks
-        parts = (self._mend(part, own) for part in reply.parts)
+        own = reply.origin == self._model.origin
+        parts = (self._mend(part, own, own and reasoning) for part in reply.parts)
         mended = replace(reply, parts=tuple(filter(None, parts)))
         self._calls = [(old.id, new) for old, new in zip(reply.calls, mended.calls, strict=True)]
         self._results, self._parts = {}, []
         return [prompt, mended]
 
-    def _mend(self, part: Part, own: bool) -> Part | None:
-        if not own:
+    def _mend(self, part: Part, own: bool, replayed: bool) -> Part | None:
+        if not replayed:
             if isinstance(part, Reasoning):
                 return None
             part = replace(part, native=None)
         if isinstance(part, ToolCall):
             name = re.sub(r"[^A-Za-z0-9_-]", "_", part.name)[:64] or "unnamed"
-            return replace(part, id=self._legal_id(part.id), name=name)
+            return replace(part, id=self._legal_id(part.id, own), name=name)
         return part if part.native or part.text.strip() else None
 
-    def _legal_id(self, call_id: str) -> str:
-        short = "short_ids" in self._model.quirks
-        pattern = r"[A-Za-z0-9]{9}" if short else r"[A-Za-z0-9_-]{1,40}"
+    def _legal_id(self, call_id: str, own: bool) -> str:
+        """A model's own ids stand, since some, like Kimi's `functions.read:0`, mean something."""
+        pattern = r"[A-Za-z0-9_.:-]{1,64}" if own else r"[A-Za-z0-9_-]{1,40}"
+        if "short_ids" in self._model.quirks:
+            pattern = r"[A-Za-z0-9]{9}"
         while call_id in self._used_ids or not re.fullmatch(pattern, call_id):
             call_id = f"c{zlib.crc32(f'{call_id}{len(self._used_ids)}'.encode()):08x}"
         self._used_ids.add(call_id)

@@ -8,6 +8,7 @@ from treadle.wire.base import Wire
 from treadle.wire.draft import Draft
 
 _SAMPLE = 1 << 20
+_WEB_PAGE = "This address serves a web page, not a model's API."
 
 
 class Reading:
@@ -19,11 +20,12 @@ class Reading:
         self._unframed: bytearray | None = bytearray()
 
     def feed(self, data: bytes) -> list[Event]:
-        frames = self._framing.feed(data)
-        if frames:
+        if self._unframed is not None and len(self._unframed) < _SAMPLE:
+            self._unframed += data if self._unframed else data.lstrip()
+            if self._unframed.startswith(b"<"):
+                raise ProviderError("bad_request", _WEB_PAGE)
+        if frames := self._framing.feed(data):
             self._unframed = None
-        elif self._unframed is not None and len(self._unframed) < _SAMPLE:
-            self._unframed += data
         self._decode(frames)
         return self.draft.deltas()
 
@@ -34,8 +36,6 @@ class Reading:
         if body.startswith(b"{"):  # The server answered in one piece.
             self._decode([body])
             deltas = self.draft.deltas()
-        elif body.startswith(b"<"):
-            raise ProviderError("bad_request", "This address serves a web page, not a model's API.")
         return deltas, self.draft.finish(self._model.origin)
 
     def _decode(self, frames: list[bytes]) -> None:

@@ -91,7 +91,7 @@ class ResponsesDecoder:
     def _block(self, event: _Event, kind: Kind) -> Block:
         place: Hashable = event.output_index
         if place is None:
-            place = event.item.id if event.item else event.item_id
+            place = (event.item.id or event.item.call_id) if event.item else event.item_id
         return self._draft.block((place, kind), kind)
 
     def _end(self, response: _Response, status: str) -> None:
