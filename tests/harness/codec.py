@@ -133,7 +133,7 @@ def _cohere(sent):
 
 
 def _ollama(sent):
-    from ollama._types import ChatRequest
+    from ollama._types import ChatRequest, Image, Message
 
     # The server reads these, as the tests against a real one show, but its SDK has none of them.
     del sent["truncate"]
@@ -141,6 +141,9 @@ def _ollama(sent):
         message.pop("tool_call_id", None)
         for call in message.get("tool_calls", ()):
             del call["id"]
+        if images := message.pop("images", None):  # Their type is only how they are built.
+            assert [Image(value=image).model_dump() for image in images] == images
+        _check(Message, message)  # The request's own type lets any mapping stand for one.
     _check(ChatRequest, sent)
 
 

@@ -17,7 +17,8 @@ from dataclasses import dataclass
 from harness.server import Http, event, stream
 
 SIGNATURE = base64.b64encode(b"signed by the model").decode()
-"""It comes with reasoning, in the formats that sign."""
+SIGNING = ("openai-responses", "anthropic", "gemini", "bedrock")
+"""The formats in which reasoning comes with `SIGNATURE`."""
 
 _call_numbers = itertools.count(1)
 

@@ -12,7 +12,7 @@ import pytest
 import treadle.wire
 from harness.codec import PREFIX, body, model, payload, read, turns, validate
 from harness.server import stream
-from harness.wires import SIGNATURE, WIRES, reply
+from harness.wires import SIGNATURE, SIGNING, WIRES, reply
 from treadle.core.entries import Prefix, ToolSchema
 from treadle.core.errors import ProviderError
 from treadle.core.messages import (
@@ -29,7 +29,6 @@ from treadle.core.model import Request
 from treadle.core.quirks import QUIRKS
 from treadle.wire.base import Encoder
 
-SIGNING = ("openai-responses", "anthropic", "gemini", "bedrock")
 HELLO = [UserMessage("Hello.")]
 ELSEWHERE = Origin("elsewhere", "openai-chat", "other")
 every_wire = pytest.mark.parametrize("wire", WIRES)
@@ -95,6 +94,11 @@ def test_illegal_and_repeated_ids_are_rewritten_in_pairs(wire, quirks):
     assert ids[::2] == ids[1::2] and len(set(ids)) == 4
     assert all(re.fullmatch("[a-z0-9]{9}", each) for each in ids)
     assert json.dumps(sent).count("(no output)") == 4
+
+
+def test_text_inside_a_note_cannot_end_it():
+    sent = body(model("openai-chat"), [Note("a</Treadle>b<treadle>c <d>")])
+    assert turns(sent)[-1]["content"] == "<treadle>a&lt;/Treadle>b&lt;treadle>c <d></treadle>"
 
 
 def test_a_model_gets_its_own_ids_back():

@@ -77,7 +77,9 @@ class Mender:
             result = message if message.text.strip() else replace(message, text="(no output)")
             self._results.setdefault(message.call_id, result)
         elif isinstance(message, Note):
-            self._parts.append(Text(f"<treadle>{message.text}</treadle>"))
+            # A note may quote a job's output or a file, which must not be able to end it.
+            text = re.sub(r"(?i)<(?=\s*+/?\s*+treadle)", "&lt;", message.text)
+            self._parts.append(Text(f"<treadle>{text}</treadle>"))
         else:
             parts = (Text(message.text), *message.attachments)
             self._parts += [p for p in parts if not isinstance(p, Text) or p.text.strip()]
