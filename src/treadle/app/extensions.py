@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from treadle.extensions.templates import Template
     from treadle.mcp.source import Servers
 
+SHARED_FILE = ".mcp.json"
+
 
 class Extensions:
     def __init__(self, session: Session, tools: Sequence[Callable[..., object]]) -> None:
@@ -130,11 +132,12 @@ class Extensions:
         if self._session.settings.hooks:
             from treadle.extensions import shell
 
+            self._session.models.remember_keys()  # So that none becomes a hook's argument.
             self._listeners += map(shell.listener, self._session.settings.hooks)
 
     def _declare_servers(self) -> None:
         session = self._session
-        declared, shared = session.settings.mcp, session.project / ".mcp.json"
+        declared, shared = session.settings.mcp, session.project / SHARED_FILE
         if session.trusted and os.path.exists(shared):
             from treadle.mcp.config import read_shared
 
@@ -142,9 +145,13 @@ class Extensions:
         if declared:
             from treadle.mcp.source import Host, Servers
 
-            self.servers = Servers(declared, Host(session, session.models.key_variables, _image))
+            self.servers = Servers(declared, Host(session, self._key_variables, _image))
             self._sources.append(self.servers)
             self._exits.push_async_callback(self.servers.close)
+
+    def _key_variables(self) -> set[str]:
+        self._session.models.remember_keys()  # A variable of any name may hold one.
+        return self._session.models.key_variables()
 
     def _add_tools(self) -> None:
         specs: dict[str, ToolSpec] = {}

@@ -5,11 +5,12 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
+from treadle.app.extensions import SHARED_FILE
 from treadle.app.session import Session
 from treadle.commands.base import Command, Outcome, Send
 from treadle.core.errors import UsageError
 from treadle.core.messages import UserMessage
-from treadle.core.text import one_line
+from treadle.core.text import one_line, printable
 from treadle.core.tools import Call
 from treadle.extensions.templates import joined, words
 from treadle.mcp import report, results
@@ -17,9 +18,15 @@ from treadle.mcp.catalog import Prompt
 from treadle.mcp.server import Server
 
 
-async def mcp(session: Session, argument: str) -> Outcome:
+async def mcp(session: Session, argument: str) -> str:
+    shared, declared = session.project / SHARED_FILE, session.settings.mcp
     findings = await report.check(_servers(session))
-    return report.as_text(findings, session.settings.mcp)
+    findings += [each for each in session.extensions.problems if str(shared) in each.subject]
+    lines = [f"{each.subject} ({each.state}): {each.detail}" for each in findings]
+    lines += [f"MCP server {name} (off)" for name, each in declared.items() if not each.enabled]
+    if not session.trusted and shared.exists():
+        lines.append(f"{shared} is not read until you trust this project.")
+    return printable("\n".join(lines)) or "There are no MCP servers. See `treadle mcp add --help`."
 
 
 def added(session: Session) -> Iterator[Command]:

@@ -2,7 +2,8 @@
 
 - Every value is text, or a list or table of texts: `no` and `1.10` stay as they were written.
 - Each key is read alone, so one odd value never costs the others.
-- A bare value is taken as it stands, colons and all. PyYAML is imported only for the rest.
+- A bare value is taken as it stands, colons and all. PyYAML is imported only for lists, tables,
+  blocks and escapes.
 """
 
 import re
@@ -14,6 +15,7 @@ from treadle.core.errors import UsageError
 LIMIT = 20_000
 _FENCE = r"(?m)^---[ \t]*$\n?"
 _KEY = r"(?m)^([\w-]+)[ \t]*:"
+_SIMPLY_QUOTED = r'"[^"\\\n]*"' + r"|'[^'\n]*'"
 
 
 def parse(text: str) -> tuple[dict[str, Any], str]:
@@ -34,6 +36,8 @@ def parse(text: str) -> tuple[dict[str, Any], str]:
 
 def _value(written: str) -> Any:
     first = written.partition("\n")[0].strip()
+    if re.fullmatch(_SIMPLY_QUOTED, written.strip()):
+        return written.strip()[1:-1]
     if written.strip() and first[:1] in "\"'|>[{#":
         import yaml
 

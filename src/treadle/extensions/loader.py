@@ -5,6 +5,7 @@ new file in a project's `.treadle/` would end its trust.
 """
 
 import inspect
+import re
 import sys
 from pathlib import Path
 from types import ModuleType
@@ -48,6 +49,6 @@ def _closed(api: Api, source: str, problem: str) -> Api:
         raise Blocked(f"the guard {api.file} cannot be loaded, and the user must fix it. {problem}")
 
     for event in GUARDS:
-        if f'on("{event}"' in source.replace("'", '"'):
+        if re.search(rf"""\bon\(\s*(event\s*=\s*)?["']{event}["']""", source):
             api.listeners.append(Listener(event, api.file.name, refuse, 0))
     return api

@@ -1,14 +1,13 @@
 """How each server is, for `/mcp`, `treadle mcp list` and `treadle doctor`."""
 
 import asyncio
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 import msgspec
 
 from treadle.core.errors import ToolError
 from treadle.core.findings import Finding
-from treadle.core.settings import McpSettings
-from treadle.core.text import count, printable
+from treadle.core.text import count
 from treadle.mcp.names import server_name
 from treadle.mcp.server import Server
 
@@ -18,12 +17,6 @@ _BYTES_A_TOKEN = 4
 async def check(servers: Iterable[Server]) -> list[Finding]:
     """Starts them all, side by side."""
     return await asyncio.gather(*map(_check, servers))
-
-
-def as_text(findings: Iterable[Finding], declared: Mapping[str, McpSettings]) -> str:
-    lines = [f"{each.subject} ({each.state}): {each.detail}" for each in findings]
-    lines += [f"MCP server {name} (off)" for name, each in declared.items() if not each.enabled]
-    return printable("\n".join(lines)) or "There are no MCP servers. See `treadle mcp add --help`."
 
 
 async def _check(server: Server) -> Finding:

@@ -141,8 +141,7 @@ async def _available(server: Server) -> list[ToolSpec]:
     try:
         return list(specs(server, await server.catalog(patience=SEARCH_SECONDS)).values())
     except ToolError as error:
-        if not server.failure:  # A failure has been announced already.
-            server.host.workspace.emit(Notice(str(error), "warning"))
+        server.host.workspace.emit(Notice(str(error), "warning"))
         return []
 
 

@@ -8,13 +8,13 @@ import msgspec
 
 from treadle.app.session import Session
 from treadle.cli.flags import Parser
+from treadle.commands.mcp import mcp
 from treadle.config.edit import save_setting
 from treadle.config.load import FILE_NAME, home_folder, read_toml
 from treadle.core.errors import UsageError
 from treadle.core.settings import McpSettings
 from treadle.core.text import did_you_mean
 from treadle.http.route import parse_url
-from treadle.mcp import report
 from treadle.mcp.config import resolved
 
 
@@ -87,10 +87,7 @@ def _pairs(written: list[str], separator: str) -> dict[str, str]:
 
 async def _list(flags: Namespace) -> int:
     async with Session(trust=flags.trust) as session:
-        servers = session.extensions.servers
-        findings = await report.check(servers.by_name.values() if servers else ())
-        findings += [each for each in session.extensions.problems if ".mcp.json" in each.subject]
-        print(report.as_text(findings, session.settings.mcp))
+        print(await mcp(session, ""))
     return 0
 
 
