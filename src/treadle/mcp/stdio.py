@@ -7,15 +7,16 @@ and of its stderr only the end is kept, to say why it died.
 
 import asyncio
 import json
+import math
 import shutil
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext, suppress
 
-import anyio
+from anyio import BrokenResourceError, ClosedResourceError, create_memory_object_stream
 from anyio.streams.memory import MemoryObjectReceiveStream
 from mcp.client import Transport
 from mcp.shared.message import SessionMessage
-from mcp.types import JSONRPCMessage, jsonrpc_message_adapter
+from mcp.types import JSONRPCMessage, JSONRPCNotification, jsonrpc_message_adapter
 
 from treadle.core.errors import UsageError
 from treadle.core.settings import McpSettings
@@ -25,7 +26,8 @@ from treadle.sandbox.environment import command_environment
 from treadle.sandbox.process import ProcessGroup
 
 MESSAGE_LIMIT = 64 << 20
-_LAST_WORDS = 400
+_BACKLOG = 100  # Notifications beyond this are dropped, since the pipe cannot be paused.
+_LAST_WORDS = 800
 _SETTLE_SECONDS = 0.15  # For output that is still in the pipe when the server exits.
 
 
@@ -37,9 +39,7 @@ class Stdio:
         self._host = host
         self._line = bytearray()
         self._errors = b""
-        self._heard, self._incoming = anyio.create_memory_object_stream[SessionMessage](
-            float("inf")
-        )
+        self._heard, self._incoming = create_memory_object_stream[SessionMessage](math.inf)
 
     @property
     def has_ended(self) -> bool:
@@ -49,8 +49,9 @@ class Stdio:
     async def transport(self) -> AsyncIterator[Transport]:
         with self._heard, self._incoming:
             process = await self._start()
-            outgoing, to_send = anyio.create_memory_object_stream[SessionMessage]()
-            tasks = [*map(asyncio.create_task, (self._watch(process), _send(to_send, process)))]
+            outgoing, to_send = create_memory_object_stream[SessionMessage]()
+            work = (self._watch(process), _send(to_send, process))
+            tasks = [asyncio.create_task(each) for each in work]
             try:
                 yield nullcontext((self._incoming, outgoing))
             finally:
@@ -89,11 +90,13 @@ class Stdio:
             self._end(f"it sent a message larger than the limit of {MESSAGE_LIMIT >> 20} MB")
 
     def _deliver(self, line: bytearray) -> None:
-        if line.startswith(b"{") and b'"jsonrpc"' in line:
-            with suppress(
-                ValueError, RecursionError, anyio.BrokenResourceError, anyio.ClosedResourceError
-            ):
-                self._heard.send_nowait(SessionMessage(_parse(line.decode(errors="replace"))))
+        if not line.startswith(b"{") or b'"jsonrpc"' not in line:
+            return
+        with suppress(ValueError, RecursionError, BrokenResourceError, ClosedResourceError):
+            message = _parse(line.decode(errors="replace"))
+            flooded = self._heard.statistics().current_buffer_used > _BACKLOG
+            if not (flooded and isinstance(message, JSONRPCNotification)):
+                self._heard.send_nowait(SessionMessage(message))
 
     def _keep_errors(self, data: bytes) -> None:
         self._errors = (self._errors + data)[-_LAST_WORDS:]
