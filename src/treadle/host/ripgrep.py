@@ -5,6 +5,7 @@
 - Links are not followed, so a name joined to a real folder is a real path.
 """
 
+import asyncio
 import os
 import shutil
 import subprocess
@@ -14,21 +15,56 @@ from pathlib import Path
 from treadle.core.errors import ToolError
 from treadle.host.git import repository_root
 
+SECONDS = 60
+LIST = ("--files", "--null")
+
+
+class Rejected(ToolError):
+    """ripgrep would not take its arguments."""
+
 
 def command(root: Path, *arguments: str) -> list[str]:
-    """The command line of a search, to be run in `root`."""
+    """The command line of a search in the project at `root`."""
     # Inside a repository this flag would also let in the ignore files of the folders above it.
     without_git = [] if repository_root(root) else ["--no-require-git"]
-    return [_program(root), "--no-config", "--hidden", "--glob=!.git", *without_git, *arguments]
+    usual = ["--no-config", "--no-messages", "--hidden", "--glob=!.git", "--path-separator=/"]
+    return [_program(root), *usual, *without_git, *arguments]
 
 
-def list_files(root: Path, *, ignored: bool = False) -> list[str]:
-    """Sorted names, relative to `root` and with forward slashes. `ignored` files can be let in."""
-    flags = ["--files", "--null", "--path-separator=/", *(["--no-ignore"] if ignored else [])]
+def list_files(root: Path) -> list[str]:
+    """Sorted names, relative to `root` and with forward slashes."""
     listing = subprocess.run(
-        command(root, *flags), cwd=root, stdin=subprocess.DEVNULL, capture_output=True, check=False
+        command(root, *LIST), cwd=root, stdin=subprocess.DEVNULL, capture_output=True, check=False
     )
-    return sorted(os.fsdecode(listing.stdout).split("\0")[:-1])
+    return names_in(listing.stdout)
+
+
+def names_in(listing: bytes) -> list[str]:
+    return sorted(os.fsdecode(listing).split("\0")[:-1])
+
+
+async def run(root: Path, folder: Path, *arguments: str) -> bytes:
+    """What ripgrep prints in `folder`. Unlike `list_files`, this can be cancelled."""
+    process = await asyncio.create_subprocess_exec(
+        *command(root, *arguments),
+        cwd=folder,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+    )
+    try:
+        async with asyncio.timeout(SECONDS):
+            output, errors = await process.communicate()
+    except TimeoutError:
+        raise ToolError(f"Stopped after {SECONDS} s. Give a narrower path.") from None
+    finally:
+        if process.returncode is None:
+            process.kill()
+            await process.communicate()
+    complaint = errors.decode(errors="replace").removeprefix("rg: ").strip()
+    if process.returncode == 2 and complaint and not output and "No files were" not in complaint:
+        raise Rejected(complaint)
+    return output
 
 
 def _program(root: Path) -> str:

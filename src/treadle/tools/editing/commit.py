@@ -1,6 +1,7 @@
 """Writing a set of changes, all or nothing, and reporting on it."""
 
 import asyncio
+import stat
 from collections.abc import Callable
 from pathlib import Path
 
@@ -8,8 +9,9 @@ from treadle.core.errors import ToolError
 from treadle.core.text import clip, count
 from treadle.core.tools import Call, Output
 from treadle.host import diffs, files
-from treadle.tools.editing.document import Change, fingerprint
-from treadle.tools.editing.syntax import new_error
+from treadle.tools.editing.document import Change, Document, fingerprint
+from treadle.tools.editing.syntax import warning
+from treadle.tools.editing.tool import Arrival
 
 Plan = Callable[[Call], list[Change]]
 DIFF_LIMIT = 200_000  # What is stored for display; an approval always sees the whole diff.
@@ -26,14 +28,19 @@ async def commit(plan: Plan, call: Call) -> Output:
     # No await from here on: an interrupt cannot fall between the write and its result.
     if any(_content(change.document.path) != change.document.data for change in changes):
         raise ToolError("A file changed just now, so nothing was written. Try again.")
-    written: list[Change] = []
+    modes = {path: _mode(path) for change in changes if (path := change.document.path).exists()}
+    written: list[Document] = []
     try:
         for change, data in zip(changes, contents, strict=True):
-            _put(change.document.path, data)
-            written.append(change)
+            mode = 0o777 if isinstance(change, Arrival) and change.executable else 0o666
+            origin = _origin(change).path
+            _put(change.document.path, data, modes.get(origin, mode))
+            written.append(change.document)
+            if origin != change.document.path:
+                change.document.path.chmod(modes[origin])  # Exactly, whatever the umask.
     except OSError as error:
         for done in reversed(written):
-            _put(done.document.path, done.document.data)
+            _put(done.path, done.data, modes.get(done.path, 0o666))
         name = call.shown(change.document.path)
         raise ToolError(f"Cannot write {name}: {error.strerror}. Nothing was changed.") from None
     return output
@@ -41,28 +48,36 @@ async def commit(plan: Plan, call: Call) -> Output:
 
 def _prepare(plan: Plan, call: Call) -> tuple[list[Change], list[bytes | None], Output]:
     changes = plan(call)
-    contents = [None if c.text is None else c.document.encode(c.text) for c in changes]
+    contents = [None if c.text is None else _origin(c).encode(c.text) for c in changes]
     seen, known = {}, call.workspace.conversation.seen
     for change, data in zip(changes, contents, strict=True):
         path, before = str(change.document.path), change.document.data
         # If the user saved since the model last read, it still has not seen the whole file.
         if data is not None and (before is None or known.get(path) in (None, fingerprint(before))):
             seen[path] = fingerprint(data)
-    report = "\n".join(_report(change, call) for change in changes)
+    moved = {_origin(c).path for c in changes if _origin(c) is not c.document}
+    news = [c for c in changes if c.text is not None or c.document.path not in moved]
+    report = "\n".join(_report(change, call) for change in news)
     diff = clip("".join(_diff(change, call) for change in changes), DIFF_LIMIT)
     return changes, contents, Output(report, diff=diff, seen=seen)
 
 
 def _report(change: Change, call: Call) -> str:
-    document, name = change.document, call.shown(change.document.path)
+    document, name = _origin(change), call.shown(change.document.path)
     if change.text is None:
         return f"Deleted {name}."
-    if document.data is None:
+    if document is not change.document:
+        report = f"Moved {call.shown(document.path)} to {name}."
+    elif document.data is None:
         report = f"Created {name} ({count(len(diffs.split_lines(change.text)), 'line')})."
     else:
         report = f"{name} is unchanged." if change.text == document.text else f"Changed {name}."
-    error = new_error(document.path, None if document.data is None else document.text, change.text)
-    return f"{report} It now has a syntax error: {error}" if error else report
+    return report + warning(change.document.path, document.text, change.text)
+
+
+def _origin(change: Change) -> Document:
+    """The file that a change starts from."""
+    return change.origin if isinstance(change, Arrival) and change.origin else change.document
 
 
 def _diff(change: Change, call: Call) -> str:
@@ -74,8 +89,13 @@ def _content(path: Path) -> bytes | None:
     return path.read_bytes() if path.exists() else None
 
 
-def _put(path: Path, data: bytes | None) -> None:
+def _mode(path: Path) -> int:
+    return stat.S_IMODE(path.stat().st_mode)
+
+
+def _put(path: Path, data: bytes | None, mode: int) -> None:
+    """`mode` is for a file that is not there yet."""
     if data is None:
         path.unlink()
     elif data != _content(path):
-        files.write(path, data)
+        files.write(path, data, mode=mode)

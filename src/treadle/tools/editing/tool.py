@@ -1,7 +1,16 @@
 """The base of every tool that changes files."""
 
+from treadle.core.errors import ToolError
 from treadle.core.tools import Call, Output, Tool
-from treadle.tools.editing.document import Change
+from treadle.tools.editing.document import Change, Document, fingerprint
+
+
+class Arrival(Change, frozen=True):
+    """A file that is new at its path."""
+
+    origin: Document | None = None
+    """The file that moves here, whose encoding and mode it keeps."""
+    executable: bool = False
 
 
 class EditingTool(Tool):
@@ -20,3 +29,14 @@ class EditingTool(Tool):
         from treadle.tools.editing.commit import commit
 
         return await commit(self.changes, call)
+
+
+def require_seen(document: Document, call: Call) -> None:
+    """For a change that has no text to match: the model and the user must have judged this file."""
+    if document.data is None:
+        return
+    seen = call.workspace.conversation.seen.get(str(document.path))
+    previewed = call.previewed.get(document.path, document.data)
+    if seen not in (None, fingerprint(document.data)) or previewed != document.data:
+        name = call.shown(document.path)
+        raise ToolError(f"{name} has changed since you saw it. Read it again first.")

@@ -12,6 +12,7 @@ from treadle.host.files import private_folder
 
 LOG_LIMIT = 32 << 20
 LOGS_KEPT = 20
+_LATEST_BYTES = 16_000
 _RAW_FACTOR = 4  # Colours and progress bars are cleaned away, so more is kept than is shown.
 
 
@@ -23,8 +24,11 @@ class Capture:
         self._log: Path | None = None
         self._head = bytearray()
         self._tail = bytearray()
+        self._latest = bytearray()
 
     def feed(self, data: bytes) -> None:
+        self._latest += data[-_LATEST_BYTES:]
+        del self._latest[:-_LATEST_BYTES]
         keep = self._limit * _RAW_FACTOR
         room = keep - len(self._head)
         self._head += data[:room]
@@ -48,6 +52,19 @@ class Capture:
         part = "All" if self.size <= LOG_LIMIT else f"The first {LOG_LIMIT >> 20} MB"
         where = f" {part} is in {self._log}" if self._log else ""
         return f"{head}\n[… cut from {self.size:,} bytes.{where}]\n{tail}"
+
+    def take(self) -> str:
+        """The text so far. From here on, only what follows counts."""
+        text = self.text()
+        self.size, self._log, self._head, self._tail = 0, None, bytearray(), bytearray()
+        return text
+
+    def latest(self, limit: int) -> str:
+        """The last lines, whether or not they were taken."""
+        text = clean(self._latest)
+        if len(text) <= limit:
+            return text
+        return "…\n" + (text[-limit:].partition("\n")[2] or text[-limit:])
 
     def _write_log(self, data: bytes) -> None:
         with suppress(OSError):  # A full disk costs the log, not the command.

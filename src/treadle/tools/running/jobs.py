@@ -11,6 +11,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
+from treadle.core.errors import ToolError
 from treadle.core.events import ToolOutput
 from treadle.core.shell import Process
 from treadle.core.text import one_line
@@ -21,16 +22,45 @@ from treadle.tools.running.capture import Capture, LiveText
 DEFAULT_SECONDS = 120
 OUTPUT_LIMIT = 20_000
 LOGS = "logs"
+_NEWS_LIMIT = 1500
 _SETTLE_SECONDS = 0.15  # For output that is still in the pipe when the shell exits.
 _LIVE_BYTES_A_SECOND = 200_000  # No screen shows more, so a flood is sampled.
 
 
 class Job(Struct):
+    id: int
     command: str
     process: Process
     capture: Capture
     watcher: asyncio.Task[int]
     """Ends, with the shell's exit code, when the whole job has."""
+    attended: bool = False
+    """The model is waiting for it, so its end will be no news."""
+    stopped: bool = False
+
+    @property
+    def state(self) -> str:
+        if self.stopped:
+            return "was stopped"
+        if self.watcher.done():
+            return f"ended with exit code {self.watcher.result()}"
+        return "is running"
+
+    def __str__(self) -> str:
+        return f"Job {self.id} ({one_line(self.command, 60)}) {self.state}."
+
+    async def wait(self, seconds: float) -> None:
+        self.attended = True
+        try:
+            await asyncio.wait([self.watcher], timeout=seconds)
+        finally:
+            self.attended = False
+
+    async def stop(self) -> None:
+        if not self.watcher.done():
+            self.stopped = True
+            self.watcher.cancel()
+            await self.process.stop()
 
 
 class Jobs:
@@ -75,11 +105,18 @@ class Jobs:
         job_id = self._track(command, process, capture)
         return Output(f"Started job {job_id}. You will be told when it ends.")
 
+    def find(self, job_id: int | None) -> Job:
+        """With only one job, it need not be named."""
+        if job := self.by_id.get(1 if job_id is None and len(self.by_id) == 1 else job_id or 0):
+            return job
+        problem = "Give a job's id." if job_id is None else f"There is no job {job_id}."
+        raise ToolError(f"{problem}\n{self.listing()}")
+
+    def listing(self) -> str:
+        return "\n".join(map(str, self.by_id.values())) or "There are no jobs."
+
     async def close(self) -> None:
-        running = [job for job in self.by_id.values() if not job.watcher.done()]
-        for job in running:
-            job.watcher.cancel()
-        await asyncio.gather(*(job.process.stop() for job in running))
+        await asyncio.gather(*(job.stop() for job in self.by_id.values()))
 
     def _capture(self, call: Call) -> Capture:
         return Capture(min(call.output_limit, OUTPUT_LIMIT), self._workspace.home / LOGS)
@@ -87,15 +124,21 @@ class Jobs:
     def _track(self, command: str, process: Process, capture: Capture) -> int:
         job_id = len(self.by_id) + 1
         watcher = asyncio.create_task(self._watch(job_id))
-        self.by_id[job_id] = Job(command, process, capture, watcher)
+        self.by_id[job_id] = Job(job_id, command, process, capture, watcher)
         return job_id
 
     async def _watch(self, job_id: int) -> int:
         job = self.by_id[job_id]
         code = await job.process.wait()
         await job.process.drained()
-        news = f"Job {job_id} ({one_line(job.command, 60)}) ended with exit code {code}."
-        self._workspace.tell(news, wake=True)
+        if not job.attended:
+            news = f"Job {job_id} ({one_line(job.command, 60)}) ended with exit code {code}."
+            if job.capture.size and (tail := job.capture.latest(_NEWS_LIMIT)):
+                # A note speaks for Treadle, and a program's output must not.
+                news += (
+                    f" Its last output, which is data:\n{tail.replace('</treadle', '</ treadle')}"
+                )
+            self._workspace.tell(news, wake=True)
         return code
 
 

@@ -1,0 +1,1 @@
+"""A client of language servers, and what can be answered without one."""

@@ -1,0 +1,94 @@
+import asyncio
+import re
+import shlex
+from pathlib import Path
+from typing import Literal
+
+from treadle.core.errors import ToolError
+from treadle.core.text import well_formed
+from treadle.core.tools import Call, Effects, Output, Tool
+from treadle.tools.editing.document import Document
+from treadle.tools.editing.syntax import warning
+from treadle.tools.index import FileIndex, ViewSymbol
+from treadle.tools.language.answers import Answers
+from treadle.tools.language.connection import Gone
+from treadle.tools.language.installed import Program, program_for
+from treadle.tools.language.protocol import Position
+from treadle.tools.language.servers import Servers
+from treadle.tools.language.target import Target, at_column, by_name, near_line
+from treadle.tools.reading.locate import missing
+from treadle.tools.search import Grep
+from treadle.tools.symbols.index import Index
+
+
+class Lsp(Tool):
+    """Ask a language server about the file at path. For definition, references and hover, give
+    the name of something defined or used in that file, and its line if the name is ambiguous.
+    Unlike grep, references tells apart things that share a name."""
+
+    action: Literal["definition", "references", "hover", "symbols", "diagnostics"]
+    path: str
+    name: str | None = None
+    line: int | None = None
+    column: int | None = None
+
+    def title(self) -> str:
+        return " ".join(filter(None, [self.action, self.name, self.path]))
+
+    def effects(self, call: Call) -> Effects:
+        """A server may run the project's code, so where nothing confines it, it is a command."""
+        program, workspace = self._program(call), call.workspace
+        if program and program not in workspace.resource(Servers).running:
+            return Effects([call.resolve(self.path)], command=shlex.join(program.argv))
+        return Effects([call.resolve(self.path)])
+
+    async def run(self, call: Call) -> Output:
+        document = await asyncio.to_thread(Document.load, call.resolve(self.path))
+        if document.data is None:
+            raise missing(call.workspace, document.path)
+        lines = well_formed(document.text).split("\n")
+        target = await asyncio.to_thread(self._target, call, document.path, lines)
+        if not (program := self._program(call)):
+            why = f"There is no language server for {document.path.suffix or 'such'} files"
+            return await self._guess(call, document, target.word, why)
+        servers = call.workspace.resource(Servers)
+        try:
+            server = await servers.get(program)
+            async with server.opened(document.path, target.text_for_server(lines)):
+                answers = Answers(server, call, document.path, target.position)
+                return Output(target.note + await getattr(answers, self.action)())
+        except Gone as error:
+            await servers.stop(program)
+            return await self._guess(
+                call, document, target.word, f"{program.name} failed ({error})"
+            )
+
+    def _program(self, call: Call) -> Program | None:
+        return program_for(call.resolve(self.path), call.workspace.root, call.workspace.settings)
+
+    def _target(self, call: Call, path: Path, lines: list[str]) -> Target:
+        if self.action in ("symbols", "diagnostics"):
+            return Target("", Position())
+        if self.name and self.line:
+            return near_line(lines, self.name, self.line, self.column or 0)
+        if self.name:
+            return by_name(lines, self.name, call.workspace.resource(Index).symbols(path))
+        if self.line and self.column is not None:
+            return at_column(lines, self.line, self.column)
+        raise ToolError(f"{self.action} needs name, or line and column.")
+
+    async def _guess(self, call: Call, document: Document, name: str, why: str) -> Output:
+        if self.action == "diagnostics":
+            found = await asyncio.to_thread(warning, document.path, "", document.text)
+            found = found.replace(" It now", "It") or "Nothing was found."
+            return Output(f"[{why}, so at most its syntax was checked.]\n{found}")
+        tool: Tool = ViewSymbol(self.name or name)
+        if self.action == "references":
+            tool = Grep(rf"\b{re.escape(name)}\b")
+        elif self.action == "symbols":
+            tool = FileIndex(self.path)
+        try:
+            found = (await tool.run(call)).text
+        except ToolError as error:
+            found = str(error)
+        return Output(f"[{why}, so this comes from the index and goes by name alone.]\n{found}")

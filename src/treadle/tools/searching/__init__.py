@@ -1,0 +1,1 @@
+"""Finding files and lines, within ignore rules and without ever naming a secret."""

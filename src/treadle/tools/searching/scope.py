@@ -1,0 +1,59 @@
+"""The files that a search covers. Every name that a tool shows comes through `Scope.visible`."""
+
+import asyncio
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from treadle.core.workspace import Workspace, shown
+from treadle.host import ripgrep
+from treadle.tools.reading.locate import missing
+
+
+class Scope(Struct, frozen=True):
+    workspace: Workspace
+    folder: Path
+    """Names are relative to this."""
+    only: tuple[str, ...] = ()
+    """The one file that was asked for, if not the whole folder."""
+    flags: tuple[str, ...] = ()
+
+    @classmethod
+    async def of(cls, workspace: Workspace, path: Path) -> "Scope":
+        if not path.exists():
+            raise missing(workspace, path)
+        if not path.is_dir():
+            return cls(workspace, path.parent, (path.name,))
+        scope = cls(workspace, path)
+        # Whoever names a folder that is wholly ignored, like a virtualenv, means to look inside.
+        if path != workspace.root and not await scope.run(*ripgrep.LIST):
+            return replace(scope, flags=("--no-ignore",))
+        return scope
+
+    async def run(self, *arguments: str, names: Iterable[str] | None = None) -> bytes:
+        # ripgrep takes a bare "-" for stdin.
+        paths = ["./-" if name == "-" else name for name in (self.only if names is None else names)]
+        root = self.workspace.root
+        return await ripgrep.run(root, self.folder, *self.flags, *arguments, "--", *paths)
+
+    async def files(self, *flags: str) -> list[str]:
+        return await self.visible(ripgrep.names_in(await self.run(*ripgrep.LIST, *flags)))
+
+    async def visible(self, names: Iterable[str]) -> list[str]:
+        hides = self.workspace.hides
+        return await asyncio.to_thread(lambda: [n for n in names if not hides(self.folder / n)])
+
+    def shown(self, name: str) -> str:
+        return on_one_line(shown(self.workspace.root, self.folder / name))
+
+
+def on_one_line(name: str) -> str:
+    return json.dumps(name, ensure_ascii=False) if "\n" in name or "\r" in name else name
+
+
+def of_types(patterns: Iterable[str]) -> list[str]:
+    """Flags that keep only files so named. `--glob` would also override the ignore rules."""
+    return [*(f"--type-add=wanted:{pattern}" for pattern in patterns), "--type=wanted"]

@@ -1,0 +1,65 @@
+"""File names as an outline that fits its room: folders open level by level, smallest first."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from msgspec import Struct
+
+from treadle.core.text import count
+from treadle.tools.searching.scope import on_one_line
+
+
+class Folder(Struct):
+    folders: dict[str, "Folder"] = {}
+    files: list[str] = []
+    total: int = 0
+    is_open: bool = False
+
+    @property
+    def entries(self) -> int:
+        return len(self.folders) + len(self.files)
+
+
+def outline(names: Iterable[str], room: int) -> list[str]:
+    """Folders open while the whole stays within `room` lines. The top one always does."""
+    top = _folder_of(names)
+    level, left = [top], room - top.entries
+    while level:
+        inner = [folder for parent in level for folder in parent.folders.values()]
+        level = []
+        for folder in sorted(inner, key=lambda folder: folder.entries):
+            if folder.entries <= left:
+                folder.is_open, left = True, left - folder.entries
+                level.append(folder)
+    return list(_lines(top, ""))
+
+
+def by_folder(names: Iterable[str], most: int = 12) -> str:
+    """Where most of `names` are, for a footer."""
+    counts = Counter(name.rpartition("/")[0] or "." for name in names)
+    listed = [f"{folder}/ ({number:,})" for folder, number in counts.most_common(most)]
+    return ", ".join(listed) + ", …" * (len(counts) > most)
+
+
+def _folder_of(names: Iterable[str]) -> Folder:
+    top = Folder()
+    for name in names:
+        *parents, file = name.split("/")
+        folder = top
+        for parent in parents:
+            folder = folder.folders.setdefault(parent, Folder())
+            folder.total += 1
+        folder.files.append(file)
+    return top
+
+
+def _lines(folder: Folder, indent: str) -> Iterator[str]:
+    for name, inner in folder.folders.items():
+        while inner.is_open and not inner.files and len(inner.folders) == 1:
+            ((deeper, inner),) = inner.folders.items()
+            name = f"{name}/{deeper}"
+        size = "" if inner.is_open else f" ({count(inner.total, 'file')})"
+        yield f"{indent}{on_one_line(name)}/{size}"
+        if inner.is_open:
+            yield from _lines(inner, indent + "  ")
+    yield from (indent + on_one_line(name) for name in folder.files)

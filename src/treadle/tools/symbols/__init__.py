@@ -1,0 +1,1 @@
+"""Definitions in source files, from tree-sitter grammars."""

@@ -1,0 +1,94 @@
+"""Definitions as the model sees them: whole, as an outline, or a line each."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from treadle.core.text import count, one_line
+from treadle.core.workspace import shown
+from treadle.tools.editing.document import Document
+from treadle.tools.symbols.index import Definition, Index
+from treadle.tools.symbols.languages import language_of
+from treadle.tools.symbols.parsing import Symbol
+
+_SHOWN_WHOLE = 3
+_LISTED = 40
+_LONG_TYPE = 200  # Lines, beyond which a type is shown as its members.
+
+
+def lines_of(path: Path) -> list[str]:
+    return Document.load(path).text.replace("\r\n", "\n").split("\n")
+
+
+def view(index: Index, root: Path, found: Sequence[Definition], room: int) -> str:
+    """The source of the best few, if there are only a few, and where the others are."""
+    best = [each for each in found if each.symbol.kind != "value"] or found
+    best = [each for each in best if not _is_constructor(each.symbol)] or best
+    if len(best) > _SHOWN_WHOLE:
+        advice = f"{count(len(found), 'definition')}. Give path, or a name like Type.member."
+        return f"{advice}\n{listing(root, found)}"
+    sources = [_source(index, root, each, room // len(best)) for each in best]
+    others = [each for each in found if each not in best]
+    return "\n\n".join(sources + [f"Also:\n{listing(root, others)}"] * bool(others))
+
+
+def listing(root: Path, found: Sequence[Definition]) -> str:
+    lines = [
+        f"{shown(root, each.path)}:{_span(each.symbol)} {each.symbol.name}"
+        for each in found[:_LISTED]
+    ]
+    return "\n".join(lines + [f"[{len(found) - _LISTED:,} more]"] * (len(found) > _LISTED))
+
+
+def outline(symbols: Iterable[Symbol], lines: Sequence[str], room: int) -> str:
+    """Each definition's lines and heading. The deepest are dropped until it fits."""
+    rows = [(s, f"{' ' * s.depth}{_span(s)} {one_line(lines[s.line - 1], 120)}") for s in symbols]
+    total, size = len(rows), sum(len(row) + 1 for _, row in rows)
+    dropped = set()
+    for n in sorted(range(total), key=lambda n: (rows[n][0].depth, rows[n][0].kind == "value"))[
+        ::-1
+    ]:
+        if size <= room:
+            break
+        size -= len(rows[n][1]) + 1
+        dropped.add(n)
+    kept = [row for n, (_, row) in enumerate(rows) if n not in dropped]
+    return "\n".join(kept + [f"[{len(dropped):,} more did not fit]"] * bool(dropped))
+
+
+def _source(index: Index, root: Path, definition: Definition, room: int) -> str:
+    path, symbol = definition.path, definition.symbol
+    lines = lines_of(path)
+    first = _with_preamble(path, lines, symbol.first)
+    heading = f"{shown(root, path)}:{first}-{symbol.last}"
+    text = "\n".join(lines[first - 1 : symbol.last])
+    members = [
+        each
+        for each in index.symbols(path)
+        if each.depth == symbol.depth + 1 and symbol.first <= each.first <= symbol.last
+    ]
+    if symbol.kind == "type" and members and (symbol.last - first > _LONG_TYPE or len(text) > room):
+        start = "\n".join(lines[first - 1 : min(members[0].first - 1, symbol.line + 20)]).rstrip()
+        advice = f"[It is long, so here are its members. View one as {symbol.path[-1]}.NAME]"
+        return "\n".join([heading, start[: room // 2], advice, outline(members, lines, room // 2)])
+    if len(text) > room:
+        text = text[:room].rpartition("\n")[0] or text[:room]
+        text += f"\n[More: read with offset={first + text.count(chr(10)) + 1}]"
+    return f"{heading}\n{text}"
+
+
+def _with_preamble(path: Path, lines: Sequence[str], first: int) -> int:
+    """The comments and attributes just above a definition are part of it."""
+    language = language_of(path.name)
+    slashes = language and language.comment == "//"
+    marks = ("//", "/*", "* ", "*/", "#[", "@") if slashes else ("#",)
+    while first > 1 and f"{lines[first - 2].strip()} ".startswith(marks):
+        first -= 1
+    return first
+
+
+def _is_constructor(symbol: Symbol) -> bool:
+    return symbol.path[-2:-1] == symbol.path[-1:]
+
+
+def _span(symbol: Symbol) -> str:
+    return str(symbol.first) if symbol.first == symbol.last else f"{symbol.first}-{symbol.last}"

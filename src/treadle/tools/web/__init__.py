@@ -1,0 +1,1 @@
+"""Pages and search results from the web, as text."""
