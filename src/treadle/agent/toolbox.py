@@ -4,7 +4,7 @@ A tool that does not travel as a schema costs only its name. Its manual is sent 
 for it or calls it wrongly, as a tool result, so the request's prefix never changes.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import msgspec
 from msgspec import Struct
@@ -47,13 +47,16 @@ class Resolved(Struct, frozen=True):
 class Toolbox:
     def __init__(self, sources: Iterable[ToolSource]) -> None:
         self.sources = list(sources)
+        self.offers: Callable[[str], bool] = lambda name: True
+        """A tool that this rejects cannot be named, found or run."""
         self._use = ToolSpec.of(USE, Use)
 
     def names(self) -> list[str]:
-        return list(dict.fromkeys(name for source in self.sources for name in source.names()))
+        names = dict.fromkeys(name for source in self.sources for name in source.names())
+        return list(filter(self.offers, names))
 
     async def find(self, name: str) -> ToolSpec | None:
-        for source in self.sources:
+        for source in self.sources if self.offers(name) else ():
             if spec := await source.find(name):
                 return spec
         return None
@@ -73,7 +76,7 @@ class Toolbox:
             return _validate(await self._require(call.name), call.arguments)
         use = _validate(self._use, _nested(call.arguments)).tool
         assert isinstance(use, Use)
-        spec = await self.find(use.tool)
+        spec = await self._find_loosely(use.tool)
         if spec and (use.args is not None or not spec.schema.parameters.get("properties")):
             return _validate(spec, use.args or {})
         if use.args and not spec:
@@ -82,14 +85,17 @@ class Toolbox:
         return Resolved(USE, call.arguments, Manual(use.tool, text), parallel=True)
 
     async def _require(self, name: str) -> ToolSpec:
-        bare = name.removeprefix("functions.").strip().lower()
-        if spec := await self.find(name) or await self.find(bare):
+        if spec := await self._find_loosely(name):
             return spec
         raise self._unknown(name)
 
+    async def _find_loosely(self, name: str) -> ToolSpec | None:
+        bare = name.removeprefix("functions.").strip().lower()
+        return await self.find(name) or await self.find(bare)
+
     async def _search(self, word: str) -> str:
         found = [spec.schema for source in self.sources for spec in await source.search(word)]
-        if not found:
+        if not (found := [schema for schema in found if self.offers(schema.name)]):
             raise self._unknown(word)
         if len(found) <= _FULL_MANUALS:
             return "\n\n".join(map(manual, found))
