@@ -29,7 +29,8 @@ class Parser(ArgumentParser):
         raise UsageError(f"{message}. See `{self.prog} --help`.")
 
 
-def main_parser() -> Parser:
+def main_parser(*, prompt: bool = True) -> Parser:
+    """Shell completion asks for it without `prompt`, whose place the subcommands take."""
     listing = "\n".join(f"  {name:12}{row.summary}" for name, row in SUBCOMMANDS.items())
     parser = Parser(
         "treadle",
@@ -37,7 +38,8 @@ def main_parser() -> Parser:
         "A coding agent for any model. With no prompt it opens the terminal UI.",
         f"subcommands:\n{listing}",
     )
-    parser.add_argument("words", nargs="*", metavar="PROMPT", help="`@path` attaches a file")
+    if prompt:
+        parser.add_argument("words", nargs="*", metavar="PROMPT", help="`@path` attaches a file")
     parser.add_argument("--version", action="version", version=f"treadle {__version__}")
     add_model_flags(parser)
     _add_safety_flags(parser)

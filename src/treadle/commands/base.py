@@ -48,3 +48,5 @@ class Command(Struct, frozen=True):
     """For a built-in command, "module:function" in this package."""
     completer: str | None = None
     group: str = ""
+    anytime: bool = False
+    """It may run while the agent works. Other commands wait their turn."""

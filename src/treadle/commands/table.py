@@ -14,7 +14,10 @@ _GROUPS = {
         ),
         Command("resume", "[ID]", "Go back to an earlier session", "session:resume"),
         Command(
-            "tree", "", "Move to an earlier point: conversation, files or both", "session:tree"
+            "tree",
+            "[list|POINT [WHAT]]",
+            "Move to an earlier point: conversation, files or both",
+            "session:tree",
         ),
         Command(
             "fork", "[TURN]", "Start a new session from before one of your turns", "session:fork"
@@ -87,21 +90,24 @@ _GROUPS = {
     ],
     "App": [
         Command(
-            "settings", "[KEY [VALUE]]", "Change a setting", "app:settings", "app:setting_names"
+            "settings", "[KEY [VALUE]]", "Change a setting", "settings:settings", "settings:names"
         ),
         Command("theme", "[NAME]", "Change the colours", "app:theme", "app:themes"),
-        Command("history", "", "Show past prompts", "app:history"),
+        Command("history", "[N]", "Show past prompts, or edit one", "app:history"),
         Command("clearhistory", "", "Forget past prompts", "app:clear_history"),
         Command("hotkeys", "", "List the keys", "app:hotkeys"),
         Command("changelog", "", "Show what is new", "app:changelog"),
-        Command("bug", "", "Write a report that holds no secrets", "app:bug"),
+        Command("bug", "[TEXT]", "Write a report that holds no secrets", "bug:bug"),
         Command("help", "", "List the commands", "app:help_"),
         Command("quit", "", "Leave (also q, exit)", "app:quit_"),
     ],
 }
 
+_ANYTIME = {"name", "session", "context", "copy", "listkeys", "approval", "forward", "jobs"}
+_ANYTIME |= {"theme", "history", "hotkeys", "help", "quit"}
+
 COMMANDS = {
-    command.name: replace(command, group=group)
+    command.name: replace(command, group=group, anytime=command.name in _ANYTIME)
     for group, commands in _GROUPS.items()
     for command in commands
 }

@@ -1,0 +1,1 @@
+"""Speaking to the terminal: styled lines out, keys in."""

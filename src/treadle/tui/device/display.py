@@ -1,0 +1,165 @@
+"""The terminal while the UI has it: finished lines, and below them the live region.
+
+- A finished line is written once and never touched again. Scrollback is never cleared.
+- Nothing is drawn, and no timer runs, until something has changed.
+- A frame reaches the terminal in one write, so it never flickers.
+"""
+
+import asyncio
+import sys
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from typing import Protocol
+
+from prompt_toolkit.application import Application, in_terminal
+from prompt_toolkit.input import Input
+from prompt_toolkit.key_binding import KeyBindings
+from prompt_toolkit.output import DummyOutput, create_output
+from prompt_toolkit.renderer import CPR_Support
+from prompt_toolkit.utils import is_dumb_terminal
+
+from treadle.tui.device.dumb import DumbScreen
+from treadle.tui.device.paint import Painter, colour_depth
+from treadle.tui.device.region import Frame, Region
+from treadle.tui.lines import Line
+
+FRAME_SECONDS = 0.1
+_BEGIN, _END = "\x1b[?2026h", "\x1b[?2026l"  # Terminals that can show what lies between at once.
+
+
+class Scene(Protocol):
+    def finished(self) -> list[Line]:
+        """The lines that have become final since the last call."""
+
+    def frame(self, columns: int, rows: int) -> Frame: ...
+
+    def close(self, error: Exception | None = None) -> None: ...
+
+
+class Display(Application[None]):
+    def __init__(self, scene: Scene, keyboard: Input, bindings: KeyBindings) -> None:
+        self.terminal = create_output(sys.stdout)
+        self.dumb = DumbScreen() if is_dumb_terminal() else None
+        self.region = Region(Painter("", colour_depth(self.terminal)))
+        self.is_lent = False
+        self._scene = scene
+        self._next_frame: asyncio.TimerHandle | None = None
+        super().__init__(
+            self.region.layout,
+            include_default_pygments_style=False,
+            key_bindings=bindings,
+            color_depth=self.region.paint.depth,
+            erase_when_done=True,
+            max_render_postpone_time=None,
+            terminal_size_polling_interval=0.5 if sys.platform == "win32" else None,
+            input=keyboard,
+            output=DummyOutput() if self.dumb else self.terminal,
+        )
+        self.ttimeoutlen = self.timeoutlen = 0.03  # How long Esc waits to become Alt.
+        self.renderer.cpr_support = CPR_Support.NOT_SUPPORTED  # The region takes no spare rows.
+
+    @property
+    def columns(self) -> int:
+        return max(10, self.terminal.get_size().columns)
+
+    def refresh(self, seconds: float = FRAME_SECONDS) -> None:
+        """Draw within `seconds`. Any number of calls share one frame."""
+        loop = asyncio.get_running_loop()
+        if self._next_frame and self._next_frame.when() <= loop.time() + seconds:
+            return
+        if self._next_frame:
+            self._next_frame.cancel()
+        self._next_frame = loop.call_later(seconds, self._redraw)
+
+    def set_theme(self, theme: str) -> None:
+        if theme != self.region.paint.theme:
+            self.region.paint = Painter(theme, self.region.paint.depth)
+
+    def clear(self) -> None:
+        self._redraw()
+        self.renderer.clear()
+        # tmux takes an erase from the top row for a cleared screen, and copies it to scrollback.
+        self.write("\r\n")
+        self.refresh(0)
+
+    def write(self, text: str) -> None:
+        with suppress(OSError):  # A closed terminal also ends the input, and with it the UI.
+            self.terminal.write_raw(text)
+            self.terminal.flush()
+
+    @asynccontextmanager
+    async def lent(self) -> AsyncIterator[None]:
+        """Let another program have the terminal. What finishes meanwhile is written afterwards."""
+        self.is_lent = True
+        try:
+            async with in_terminal():
+                yield
+        finally:
+            self.is_lent = False
+
+    def _redraw(self, render_as_done: bool = False) -> None:
+        if self._next_frame:
+            self._next_frame.cancel()
+            self._next_frame = None
+        if not self.is_running or self._running_in_terminal:
+            return
+        try:
+            with self._one_write():
+                self._prepare(render_as_done)
+                super()._redraw(render_as_done)
+        except OSError:
+            self._scene.close()
+        except Exception as error:
+            self._scene.close(error)
+
+    def _prepare(self, leaving: bool) -> None:
+        columns, rows = self.columns, max(2, self.terminal.get_size().rows - 1)
+        frame = self._scene.frame(columns, rows)
+        finished = self._scene.finished()
+        if self.dumb:
+            self.write(self.dumb.update(finished, None if leaving else frame))
+        elif self._erase_rewrapped() or finished:
+            self.renderer.erase()
+            for line in finished:
+                self.region.paint.write(self.output, line, columns)
+                self.output.write_raw("\r\n")
+        self.region.show(frame, columns, rows)
+
+    def _on_resize(self) -> None:
+        self._redraw()
+
+    def _erase_rewrapped(self) -> bool:
+        """A terminal that was made narrower has rewrapped the region, so its top is further up."""
+        screen, size = self.renderer.last_rendered_screen, self.output.get_size()
+        if screen is None or size == self.renderer._last_size:
+            return False
+        cursor = self.renderer._cursor_pos
+        ends = [
+            max(
+                (
+                    x
+                    for x, cell in screen.data_buffer[y].items()
+                    if cell.char != " " or ":" in cell.style
+                ),
+                default=0,
+            )
+            for y in range(cursor.y + 1)
+        ]
+        self.output.write_raw("\r")
+        self.output.cursor_up(
+            sum(end // size.columns for end in [*ends[:-1], min(ends[-1], cursor.x)])
+        )
+        return True
+
+    @contextmanager
+    def _one_write(self) -> Iterator[None]:
+        """prompt_toolkit would flush between erasing the region and drawing it again."""
+        output = self.output
+        output.write_raw(_BEGIN)
+        vars(output)["flush"] = lambda: None
+        try:
+            yield
+        finally:
+            del vars(output)["flush"]
+            output.write_raw(_END)
+            output.flush()

@@ -1,0 +1,1 @@
+"""From keys to prompts and answers."""

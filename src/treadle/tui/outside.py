@@ -1,0 +1,97 @@
+"""Handing things to the user's other programs: pager, editor, clipboard and desktop."""
+
+from __future__ import annotations
+
+import asyncio
+import base64
+import os
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from treadle.core.errors import UsageError
+from treadle.core.text import count, one_line
+from treadle.core.workspace import Workspace
+from treadle.host import desktop
+from treadle.host.files import read_document
+from treadle.tui.input.pastes import mention
+from treadle.tui.lines import clean
+from treadle.tui.render.replay import replay, spaced
+
+if TYPE_CHECKING:
+    from treadle.tui.app import Ui
+
+PROMPT_LIMIT = 32 << 20
+
+
+class Scratch:
+    """A private folder that lasts as long as the session."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._folder = tempfile.TemporaryDirectory(prefix="treadle-", ignore_cleanup_errors=True)
+
+    def file(self, name: str, ending: str) -> Path:
+        return Path(self._folder.name, f"{name}-{os.urandom(3).hex()}{ending}")
+
+    async def close(self) -> None:
+        self._folder.cleanup()
+
+
+async def page(ui: Ui) -> None:
+    columns, paint = ui.display.columns, ui.display.region.paint
+    if not (messages := ui.session.history.transcript()):
+        return ui.flash("There is no transcript yet")
+    path = ui.session.resource(Scratch).file("transcript", ".txt")
+    text = await asyncio.to_thread(paint.text, spaced(replay(messages, columns, folded=False)))
+    path.write_text(text, "utf-8")
+    await _lend(ui, desktop.pager(path))
+    return path.unlink()
+
+
+async def edit(ui: Ui) -> None:
+    path = ui.session.resource(Scratch).file("prompt", ".md")
+    path.write_text(ui.editor.text, "utf-8")
+    if await _lend(ui, desktop.editor(path)):
+        raise UsageError("The editor failed, so the prompt is as it was.")
+    ui.editor.set(read_document(path, PROMPT_LIMIT).rstrip("\n"))
+    path.unlink()
+
+
+async def paste_image(ui: Ui) -> None:
+    path = ui.session.resource(Scratch).file("clipboard", ".png")
+    if await asyncio.to_thread(desktop.save_clipboard_image, path):
+        ui.editor.buffer.insert_text(f"{mention(str(path))} ")
+    else:
+        ui.flash("The clipboard holds no image")
+
+
+async def copy(ui: Ui, text: str) -> None:
+    """Over SSH, only the terminal can reach the user's clipboard."""
+    size = count(len(text), "character")
+    if "SSH_CONNECTION" not in os.environ and await asyncio.to_thread(desktop.copy, text):
+        ui.transcript.notice(f"Copied {size}.")
+    elif ui.display.dumb:
+        raise UsageError("There is no clipboard program. Install wl-copy, xclip or xsel.")
+    else:
+        ui.display.write(f"\x1b]52;c;{base64.b64encode(text.encode()).decode()}\x07")
+        ui.transcript.notice(f"Copied {size} through the terminal, if it allows that.")
+
+
+async def notify(ui: Ui, text: str) -> None:
+    line = one_line(clean(text[:1000]), 120)
+    markless = line.replace("<", "‹")  # Notification servers read HTML.
+    if not await asyncio.to_thread(desktop.notify, "Treadle", markless):
+        ui.display.write("\a" if ui.display.dumb else f"\x1b]9;Treadle: {line}\x07\a")
+
+
+async def _lend(ui: Ui, argv: Sequence[str]) -> int:
+    if ui.display.is_lent:
+        return 0
+    async with ui.display.lent():
+        process = await asyncio.create_subprocess_exec(*argv, stdin=ui.display.input.fileno())
+        try:
+            return await process.wait()
+        finally:
+            if process.returncode is None:
+                process.terminate()

@@ -1,0 +1,1 @@
+"""From text, events and state to styled lines."""

@@ -1,0 +1,69 @@
+"""A tool call: one line, with the end of its output or its diff below."""
+
+from itertools import islice
+
+from treadle.core.messages import ToolResult
+from treadle.core.text import count, one_line
+from treadle.tui.lines import Line, chop, clean, clip, hang, paragraphs
+
+OUTPUT_LINES = 4
+DIFF_LINES = 40
+COMMANDS = ("bash", "powershell", "jobs")
+SUCCESS, FAILURE = ("success", "✓"), ("error", "✗")
+_SHOWS_OUTPUT = (*COMMANDS, "question")
+"""Of other tools, only the amount of output is shown."""
+_SHOWN_ELSEWHERE = ("todowrite",)
+_BAR: Line = [("faint", "  │ ")]
+
+
+def heading(mark: Line, name: str, title: str, room: int, summary: Line | None = None) -> Line:
+    """The title gives way before the summary does."""
+    line = [*mark, ("bold", f" {one_line(name)}"), ("", f" {clean(one_line(title, 400))}".rstrip())]
+    summary = summary or []
+    return clip(clip(line, room - sum(len(text) for _, text in summary)) + summary, room)
+
+
+def tail(text: str, room: int, limit: int = OUTPUT_LINES) -> list[Line]:
+    last = text.rstrip().rsplit("\n", limit)[-limit:] if text.strip() else []
+    return [clip([*_BAR, ("muted", clean(line[: room * 4]))], room) for line in last]
+
+
+def finished(result: ToolResult, room: int, *, folded: bool = True) -> list[Line]:
+    mark = [FAILURE if result.is_error else SUCCESS]
+    summary, body = (_diff if result.diff else _output)(result, room, folded)
+    return [heading(mark, result.name, result.title, room, summary), *body]
+
+
+def _output(result: ToolResult, room: int, folded: bool) -> tuple[Line, list[Line]]:
+    text = result.text.strip("\n")
+    lines = text.count("\n") + 1
+    if text == "(no output)" or (result.name in _SHOWN_ELSEWHERE and not result.is_error):
+        return [], []
+    if not folded:
+        rows = [row for line in clean(text).split("\n") for row in chop([("", line)], room - 4)]
+        return [], hang(_BAR, rows, _BAR)
+    if result.name in _SHOWS_OUTPUT and (lines > 1 or not result.is_error):
+        shown = lines if lines <= OUTPUT_LINES + 1 else OUTPUT_LINES
+        return [], _more(lines - shown, room) + tail(text, room, shown)
+    if result.is_error:
+        rows = paragraphs("error", text[:2000], room - 4)
+        return [], hang(_BAR, rows[:OUTPUT_LINES], _BAR) + _more(len(rows) - OUTPUT_LINES, room)
+    amount = count(len(result.images), "image") if result.images else count(lines, "line")
+    return [("muted", f" · {amount}")], []
+
+
+def _diff(result: ToolResult, room: int, folded: bool) -> tuple[Line, list[Line]]:
+    from treadle.tui.render.diff import diff_lines, tally
+
+    diff = clean(result.diff)
+    rows = list(
+        islice(diff_lines(diff, room, known=result.title), DIFF_LINES + 1 if folded else None)
+    )
+    if folded and len(rows) > DIFF_LINES:
+        rows[DIFF_LINES:] = _more(max(1, diff.count("\n") - DIFF_LINES - 3), room)
+    return tally(diff), rows
+
+
+def _more(lines: int, room: int) -> list[Line]:
+    note = [*_BAR, ("faint", f"… {count(lines, 'more line')} · ctrl+o")]
+    return [clip(note, room)] if lines > 0 else []
