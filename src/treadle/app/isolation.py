@@ -12,9 +12,10 @@ from treadle.core.entries import Fact
 from treadle.core.errors import UsageError
 from treadle.core.events import Notice
 from treadle.core.hooks import RunStart
-from treadle.undo.report import Report
+from treadle.core.text import one_line
+from treadle.undo.report import Report, label
 from treadle.undo.worker import Worker
-from treadle.undo.worktree import FOLDER, Worktree
+from treadle.undo.worktree import FOLDER, UNAPPLIED, Worktree
 
 if TYPE_CHECKING:
     from treadle.app.session import Session
@@ -51,9 +52,9 @@ class Isolation:
     async def close(self) -> None:
         self._unhook()
         try:
-            if await self._worker.do(self._worktree.close):
-                way = f"`treadle apply {self._session.id}` brings its files into the project"
-                self._session.emit(Notice(f"Work is kept in {self._worktree.root}; {way}."))
+            if held := await self._worker.do(self._worktree.close):
+                way = f" See `treadle apply {self._session.id}`." if held == UNAPPLIED else ""
+                self._session.emit(Notice(f"Kept {self._worktree.root}: it holds {held}.{way}"))
         finally:
             await self._worker.close()
 
@@ -63,13 +64,16 @@ class Isolation:
     async def apply(self) -> Report:
         session, worktree = self._session, self._worktree
         paths = [change.path for change in await self._worker.do(worktree.pending)]
+        ignored = [label(worktree.root, path) for path in await self._worker.do(worktree.leftovers)]
+        advice = [f"Ignored, so not applied: {one_line(', '.join(ignored), 400)}"] * bool(ignored)
         if not paths:
-            return Report("Nothing to apply.")
+            return Report("Nothing to apply.", advice=tuple(advice))
         async with session.changes.recording.step(session, paths, sweeps=False):
             plan = await self._worker.do(worktree.apply)
-        advice = [f"Those are kept in {worktree.root}. Settle them, and apply again."]
+        if plan.left or ignored:
+            advice.append(f"What was not applied is kept in {worktree.root}.")
         title = f"Applied the changes to {worktree.project}."
-        return Report.of(title, plan, worktree.project, advice if plan.left else ())
+        return Report.of(title, plan, worktree.project, advice)
 
     async def _claim_conversation(self, hook: RunStart) -> str | None:
         conversation = self._session.conversation

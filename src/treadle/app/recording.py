@@ -17,7 +17,7 @@ from treadle.core.hooks import BeforeStep, RunEnd, RunStart
 from treadle.core.text import count
 from treadle.tools.running.jobs import Job, Jobs
 from treadle.undo.log import Log, Step
-from treadle.undo.report import listing, name
+from treadle.undo.report import label, listing
 from treadle.undo.snapshot import Scope
 from treadle.undo.tracker import BEAT_SECONDS, Tracker
 from treadle.undo.worker import Worker
@@ -29,6 +29,7 @@ FOLDER = "undo"
 MARK = "undo:"
 """With a run's id, the name of the fact that is its entry in `undo.timeline.Marks`."""
 MB = 1 << 20
+_PATIENCE_SECONDS = 2
 
 
 class Recording:
@@ -68,8 +69,7 @@ class Recording:
             yield
             return
         if sweeps and not self._prepared:
-            self._tell_left_out(await self.worker.do(lambda: self.tracker.prepare()))
-            self._prepared = True
+            await self._await_snapshot()
         jobs = caller.resource(Jobs).by_id
         step, earlier_jobs = self._next_step(), set(jobs)
         try:
@@ -143,9 +143,18 @@ class Recording:
             if files and hook:
                 self._session.emit(FilesChanged(files))
 
-    def _tell_left_out(self, paths: list[str]) -> None:
+    async def _await_snapshot(self) -> None:
+        waiting = Notice("Waiting for undo's first snapshot of this project.")
+        timer = asyncio.get_running_loop().call_later(
+            _PATIENCE_SECONDS, self._session.emit, waiting
+        )
+        try:
+            paths = await self.worker.do(lambda: self.tracker.prepare())
+        finally:
+            timer.cancel()
+        self._prepared = True
         if paths:
-            names = ", ".join(name(self._root, path) for path in sorted(paths)[:3])
+            names = ", ".join(label(self._root, path) for path in sorted(paths)[:3])
             more = f" and {count(len(paths) - 3, 'other')}" if len(paths) > 3 else ""
             text = f"Too large for undo to cover, if a command changes them: {names}{more}."
             self._session.emit(Notice(text, "warning"))

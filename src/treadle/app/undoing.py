@@ -12,7 +12,7 @@ from treadle.core.messages import Note
 from treadle.core.questions import Option, Question
 from treadle.undo import refs
 from treadle.undo.log import Log
-from treadle.undo.report import UNCERTAIN, Report, diff, listed
+from treadle.undo.report import UNCERTAIN, Report, by_path, diff
 from treadle.undo.timeline import Marks, Shift, Timeline
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ class Undoing:
     async def _confirm(self, shift: Shift) -> Collection[str] | None:
         """The paths that the user unticks; None if they back out."""
         root, plan = self._session.root, await self._do(lambda timeline: timeline.preview(shift))
-        files = listed(root, plan.changes)
+        files = by_path(root, plan.changes)
         if not files:
             return ()
         verbs = {"created": "restore", "modified": "revert", "deleted": "delete"}

@@ -29,7 +29,7 @@ def git(
 def listed(folder: Path, *arguments: str) -> bytes:
     """What a command prints. Nothing, if it fails or there is no git."""
     try:
-        done = git(folder, *arguments)
+        done = git(folder, *arguments, env={"GIT_ALLOW_PROTOCOL": "none"})  # No lazy fetch.
     except FileNotFoundError:
         return b""
     return b"" if done.returncode else done.stdout

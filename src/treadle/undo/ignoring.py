@@ -21,10 +21,11 @@ if TYPE_CHECKING:
 
 FILE_NAME = ".gitignore"
 _NEVER = {".git", ".hg", ".svn", ".jj"}
-_USUALLY = {
+CACHES = {
     *("node_modules", ".venv", "venv", "__pycache__", ".tox"),
     *(".mypy_cache", ".pytest_cache", ".ruff_cache"),
 }
+"""Folders that can be made again, and are ignored even where no rule says so."""
 
 
 class Rules:
@@ -82,7 +83,7 @@ class Ignoring:
         is_folder = entry.is_dir(follow_symlinks=False)
         verdict = rules.verdict(entry.path + os.sep if is_folder else entry.path)
         if verdict is None:
-            verdict = is_folder and entry.name in _USUALLY
+            verdict = is_folder and entry.name in CACHES
         return verdict and entry.path not in self._exceptions
 
     def _above(self) -> Rules:
@@ -97,7 +98,7 @@ class Ignoring:
 
     @cached_property
     def _exceptions(self) -> set[str]:
-        usual = [f"--exclude={name}/" for name in _USUALLY]
+        usual = [f"--exclude={name}/" for name in CACHES]
         query = ("ls-files", "-z", "--cached", "--ignored", "--exclude-standard", *usual)
         tracked = listed(self._root, *query).split(b"\0")[:-1] if self._top else []
         paths = [*self._kept, *(self._root / os.fsdecode(name) for name in tracked)]

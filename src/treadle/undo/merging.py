@@ -5,7 +5,7 @@ from typing import TypeVar
 from treadle.host.diffs import changed_spans, split_lines
 from treadle.host.files import Encoding, is_binary
 from treadle.undo.store import Store
-from treadle.undo.versions import Change, Version
+from treadle.undo.versions import ABSENT, Change, Version
 
 T = TypeVar("T")
 _Edit = tuple[int, int, tuple[str, ...]]
@@ -18,6 +18,8 @@ def carry(store: Store, change: Change, current: Version) -> Version | None:
         return whole
     if wanted.kind == current.kind == "folder":
         return current
+    if current == ABSENT and base.kind != wanted.kind:
+        return wanted  # Such a change is a removal and then a write, and may have been cut short.
     if not base.kind == wanted.kind == current.kind == "file":
         return None
     content = _choose(base.content, current.content, wanted.content)

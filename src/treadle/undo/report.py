@@ -33,8 +33,8 @@ class Report(Struct, frozen=True):
 
     @staticmethod
     def of(title: str, plan: Plan, root: Path, advice: Iterable[str] = ()) -> "Report":
-        merged = frozenset(name(root, path) for path in plan.merged)
-        left = {name(root, path): why for path, why in plan.left.items()}
+        merged = frozenset(label(root, path) for path in plan.merged)
+        left = {label(root, path): why for path, why in plan.left.items()}
         return Report(title, listing(root, plan.changes), merged, left, tuple(advice))
 
     @property
@@ -56,27 +56,27 @@ class Report(Struct, frozen=True):
             yield from (f"  {path} ({why})" for path, why in self.left.items())
 
 
-def name(root: Path, path: str) -> str:
+def label(root: Path, path: str) -> str:
     """On one line, and safe to show or store."""
     text = shown(root, Path(path))
     return text if text.isprintable() else well_formed(repr(os.fsencode(text))[1:])
 
 
 def listing(root: Path, changes: Iterable[Change]) -> tuple[FileChange, ...]:
-    return tuple(listed(root, changes).values())
+    return tuple(by_path(root, changes).values())
 
 
-def listed(root: Path, changes: Iterable[Change]) -> dict[str, FileChange]:
+def by_path(root: Path, changes: Iterable[Change]) -> dict[str, FileChange]:
     """By whole path. A folder is listed only if nothing inside it is."""
-    by_path = chains(change for change in changes if not change.gap)
-    folders = {os.path.dirname(path) for path in by_path}
+    joined = chains(change for change in changes if not change.gap)
+    folders = {os.path.dirname(path) for path in joined}
     files = {}
-    for path, chain in by_path.items():
+    for path, chain in joined.items():
         before, after = chain[0].before, chain[-1].after
         is_file = before.is_stored or after.is_stored
         if is_file or path not in folders:
             files[path] = FileChange(
-                name(root, path) + ("" if is_file else "/"),
+                label(root, path) + ("" if is_file else "/"),
                 "created" if before == ABSENT else "deleted" if after == ABSENT else "modified",
                 any(change.uncertain for change in chain),
             )
@@ -86,7 +86,7 @@ def listed(root: Path, changes: Iterable[Change]) -> dict[str, FileChange]:
 def diff(store: Store, root: Path, changes: Iterable[Change]) -> str:
     """Only these changes. Where somebody else's edit came between two, the file appears twice."""
     parts = (
-        _diff(store, name(root, path), change)
+        _diff(store, label(root, path), change)
         for path, chain in chains(changes).items()
         for change in chain
         if not change.is_litter
@@ -94,13 +94,13 @@ def diff(store: Store, root: Path, changes: Iterable[Change]) -> str:
     return "".join(parts)
 
 
-def _diff(store: Store, label: str, change: Change) -> str:
+def _diff(store: Store, name: str, change: Change) -> str:
     before, after = change.before, change.after
     if change.gap:
-        return f"{label} changed, but is not covered: {change.gap}\n"
+        return f"{name} changed, but is not covered: {change.gap}\n"
     heading = ""
     if before.kind == after.kind and before.mode != after.mode:
-        heading = f"{label} changed mode from {before.mode:o} to {after.mode:o}\n"
+        heading = f"{name} changed mode from {before.mode:o} to {after.mode:o}\n"
     if before.content == after.content:
         return heading
     old, new = _content(store, before), _content(store, after)
@@ -108,10 +108,10 @@ def _diff(store: Store, label: str, change: Change) -> str:
         try:
             texts = [None if data is None else decode(data) for data in (old, new)]
             if texts[0] != texts[1]:
-                return heading + unified(label, *texts)
+                return heading + unified(name, *texts)
         except UnicodeError:
             pass
-    return f"{heading}Files a/{label} and b/{label} differ\n"
+    return f"{heading}Files a/{name} and b/{name} differ\n"
 
 
 def _content(store: Store, version: Version) -> bytes | None:

@@ -29,6 +29,7 @@ class Plan(Struct):
     failed: bool = False
     """A write failed, so trying again may do more."""
     _planned: dict[str, Version] = {}
+    _names: dict[str, dict[str, list[str]]] = {}
 
     def add(self, wanted: Iterable[Change], spared: Collection[str] = ()) -> list[Change]:
         """Plan these on top of what is planned, and return what that takes."""
@@ -46,6 +47,7 @@ class Plan(Struct):
         folders = [change for change in net if change.after.kind == "folder"]
         stuck: set[str] = set()
         for action, changes in (
+            (_unlock, net),
             (_clear, reversed(clearing)),
             (self._put, net),
             (_set_mode, reversed(folders)),  # Last, since it may forbid writing inside.
@@ -63,7 +65,8 @@ class Plan(Struct):
         if gap := next((change.gap for change in chain if change.gap), ""):
             self.left[path] = f"not covered: {gap}"
             return None
-        current = self._planned.get(path) or self._current(path)
+        uncertain = any(change.uncertain for change in chain)
+        current = self._planned.get(path) or self._current(path, exact_case=uncertain)
         result: Version | None = current
         for change in chain:
             result = result and carry(self.store, change, result)
@@ -74,11 +77,21 @@ class Plan(Struct):
             raise Missing
         if result not in (current, chain[-1].after) or len(chain) > 1:
             self.merged.add(path)
-        uncertain = any(change.uncertain for change in chain)
         return None if result == current else Change(path, current, result, uncertain)
 
-    def _current(self, path: str) -> Version:
-        return self.store.capture(path) if _is_direct(path) else ABSENT
+    def _current(self, path: str, *, exact_case: bool) -> Version:
+        if not _is_direct(path) or (exact_case and self._is_alias(path)):
+            return ABSENT
+        return self.store.capture(path)
+
+    def _is_alias(self, path: str) -> bool:
+        """Where case does not matter, a file that was renamed still answers to its old name."""
+        folder, name = os.path.split(path)
+        if folder not in self._names:
+            self._names[folder] = _names_by_case(folder)
+        names = self._names[folder].get(name.lower())
+        is_renamed = names is not None and name not in names
+        return is_renamed or (folder != path and self._is_alias(folder))
 
     def _put(self, change: Change) -> None:
         path, version = Path(change.path), change.after
@@ -88,13 +101,20 @@ class Plan(Struct):
             raise OSError("a folder above it is now a link")
         path.parent.mkdir(parents=True, exist_ok=True)
         if version.kind == "folder":
-            path.mkdir(exist_ok=True)
-            path.chmod(version.mode | 0o700)
+            path.mkdir(version.mode | 0o700, exist_ok=True)
         elif version.kind == "link":
             path.unlink(missing_ok=True)
             path.symlink_to(os.fsdecode(self.store.get(version.content)))
+        elif change.uncertain and path.exists() and path.stat().st_nlink > 1:
+            self._put_apart(path, version)
         else:
             self._put_file(path, change.before, version)
+
+    def _put_apart(self, path: Path, new: Version) -> None:
+        """A command may have made this name a hard link, so its other names must not change."""
+        staged = path.with_name(f".{os.urandom(4).hex()}{files.TEMPORARY_SUFFIX}")
+        self._put_file(staged, ABSENT, new)
+        staged.replace(path)
 
     def _put_file(self, path: Path, old: Version, new: Version) -> None:
         if (old.kind, old.content) != (new.kind, new.content):
@@ -114,12 +134,25 @@ class Plan(Struct):
         self.failed = self.failed or bool(error.errno)
 
 
+def _unlock(change: Change) -> None:
+    if change.before.kind == "folder" and change.before.mode & 0o700 != 0o700:
+        os.chmod(change.path, change.before.mode | 0o700)
+
+
 def _clear(change: Change) -> None:
     os.rmdir(change.path) if change.before.kind == "folder" else os.unlink(change.path)
 
 
 def _set_mode(change: Change) -> None:
     os.chmod(change.path, change.after.mode)
+
+
+def _names_by_case(folder: str) -> dict[str, list[str]]:
+    names: dict[str, list[str]] = {}
+    with suppress(OSError):
+        for name in os.listdir(folder):
+            names.setdefault(name.lower(), []).append(name)
+    return names
 
 
 def _is_direct(path: str) -> bool:

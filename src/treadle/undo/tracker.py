@@ -53,6 +53,7 @@ class Tracker:
             if not self._swept:
                 snapshot.reconsider()
                 snapshot.sweep()
+                prune(self._store, self._cap, keep="")
                 self._swept = True
             return [
                 path for path, entry in snapshot.left_out() if entry.version in (LARGE, CROWDED)

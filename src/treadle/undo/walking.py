@@ -19,10 +19,10 @@ from treadle.core.errors import Halted
 from treadle.host.files import TEMPORARY_SUFFIX
 from treadle.host.watching import Watcher
 from treadle.undo.ignoring import FILE_NAME, Ignoring, Rules
-from treadle.undo.versions import CROWDED, IGNORED, Version
+from treadle.undo.versions import CROWDED, IGNORED, UNREADABLE, Version
 
 MAX_PATHS = 300_000
-WATCH_FROM = 300  # Paths. Below this, looking at them all is cheaper than setting watches up.
+WATCH_FROM = 100  # Paths. Below this, looking at them all is cheaper than setting watches up.
 
 
 class Entry(Struct, frozen=True, gc=False):
@@ -131,6 +131,8 @@ class Walker:
                 left_out = IGNORED
             elif is_folder and self._paths > MAX_PATHS:
                 left_out = CROWDED
+            elif is_folder and not os.access(entry.path, os.R_OK | os.X_OK):
+                left_out = UNREADABLE
         if is_folder and not left_out:
             listing.folders.append(entry.path)
         if known is None or known.stamp != stamp(status) or _reclassed(known, left_out, status):

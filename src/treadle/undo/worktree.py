@@ -18,15 +18,17 @@ from msgspec.structs import replace
 
 from treadle.core.errors import UsageError
 from treadle.host import files
-from treadle.host.git import git, listed, repository_root
-from treadle.undo.ignoring import Ignoring
+from treadle.host.git import listed, repository_root
+from treadle.undo.copying import copy_project
+from treadle.undo.ignoring import CACHES
 from treadle.undo.restoring import Plan
 from treadle.undo.snapshot import Scope, Snapshot
 from treadle.undo.store import BUSY_SECONDS, LARGEST, Store
 from treadle.undo.versions import ABSENT, IGNORED, SPECIAL, Change
-from treadle.undo.walking import Entry, Walker
+from treadle.undo.walking import Entry
 
 FOLDER = "worktrees"
+UNAPPLIED = "changes that are not applied"
 _ORIGIN = "origin.msgpack"
 
 
@@ -65,7 +67,7 @@ class Worktree:
         origin = _Origin(os.fsencode(top), os.fsencode(project.relative_to(top)), commit)
         self._origin = origin
         try:
-            self._fill(links, max_size)
+            copy_project(top, self._copy, self._home, links, max_size, as_worktree=bool(commit))
             self.root.mkdir(parents=True, exist_ok=True)
             with self._base() as base:
                 base.sweep()
@@ -84,6 +86,12 @@ class Worktree:
         with self._base() as base, self._store.writing():
             return [change for change, _, _ in self._differences(base)]
 
+    def leftovers(self) -> list[str]:
+        """Ignored files that commands made. They are not applied, but may be work all the same."""
+        with self._base() as base:
+            new = (s.path for s in base.walker.sightings() if s.left_out and not s.known)
+            return sorted(path for path in new if os.path.basename(path) not in CACHES)
+
     def apply(self) -> Plan:
         """Whatever is left alone stays pending."""
         plan = Plan(self._store)
@@ -98,15 +106,14 @@ class Worktree:
                         base.save(path, entry)
         return plan
 
-    def close(self) -> bool:
-        """Remove the copy, unless it is in use or holds work or commits. True if it holds some."""
+    def close(self) -> str:
+        """Remove the copy, unless it is in use or something would be lost: then say what."""
         try:
             if not self._lease.take():
-                return False
-            if self._copy.is_dir() and (self.pending() or self._has_commits()):
-                return True
-            self._remove()
-            return False
+                return ""
+            if not (held := self._holds() if self._copy.is_dir() else ""):
+                self._remove()
+            return held
         finally:
             self._lease.release()
 
@@ -150,36 +157,15 @@ class Worktree:
             if before != after or change.gap:
                 yield change, sighting.path, entry
 
-    def _fill(self, links: list[str], max_size: float) -> None:
-        top, copy = self._top, self._copy
-        walker = Walker(top, Ignoring(top, self._home), {}, Event())
-        sightings = walker.sightings()
-        walker.close()
-        if sum(s.status.st_size for s in sightings if s.status and not s.left_out) > max_size:
-            raise UsageError(f"{top} is too large to copy: over undo.max_total_mb.")
-        shutil.rmtree(copy, ignore_errors=True)
-        copy.mkdir(parents=True)
-        if self._origin.commit:
-            self._git(top, "worktree", "add", "-f", "--detach", "--no-checkout", str(copy))
-            self._git(copy, "read-tree", "HEAD")
-        for sighting in sightings:
-            source = Path(sighting.path)
-            relative = source.relative_to(top)
-            if not sighting.left_out:
-                _copy(source, copy / relative)
-            elif source.is_dir() and any(map(relative.match, links)):
-                _link_contents(source, copy / relative)
-
-    def _git(self, folder: Path, *arguments: str) -> None:
-        if (done := git(folder, *arguments)).returncode:
-            raise UsageError(f"Cannot make a worktree: {os.fsdecode(done.stderr).strip()}")
-
-    def _has_commits(self) -> bool:
-        """Commits that no branch or tag holds would go with the worktree."""
-        if not (commit := self._origin.commit):
-            return False
-        held = ("--not", commit, "--branches", "--tags", "--remotes")
-        return bool(listed(self._copy, "rev-list", "-1", "HEAD", *held))
+    def _holds(self) -> str:
+        if self.pending():
+            return UNAPPLIED
+        if self.leftovers():
+            return "ignored files, which are never applied"
+        elsewhere = ("--not", self._origin.commit, "--branches", "--tags", "--remotes")
+        if self._origin.commit and listed(self._copy, "rev-list", "-1", "HEAD", *elsewhere):
+            return "commits that are on no branch"
+        return ""
 
     def _remove(self) -> None:
         (self._folder / _ORIGIN).unlink(missing_ok=True)
@@ -188,17 +174,3 @@ class Worktree:
             listed(self._top, "worktree", "remove", "--force", str(self._copy))
         self._store.close()
         shutil.rmtree(self._folder, ignore_errors=True)
-
-
-def _copy(source: Path, target: Path) -> None:
-    if source.is_symlink() or source.is_file():
-        shutil.copy2(source, target, follow_symlinks=False)
-    elif source.is_dir():
-        target.mkdir()
-
-
-def _link_contents(source: Path, target: Path) -> None:
-    """A real folder of links, which ignore rules match and tools can put their caches in."""
-    target.mkdir()
-    for path in source.iterdir():
-        (target / path.name).symlink_to(path)

@@ -3,8 +3,10 @@
 from argparse import ArgumentParser, Namespace
 
 from treadle.app.session import Session
+from treadle.config.load import home_folder
 from treadle.core.events import Event, Notice
 from treadle.headless.output import as_text
+from treadle.store import catalogue
 from treadle.undo.report import Report
 
 
@@ -18,7 +20,9 @@ async def main(flags: Namespace) -> int:
 
 
 def resumed(flags: Namespace) -> Session:
-    return Session(resume=flags.id or "latest", emit=_show_notice, isolate=False)
+    """The session in the folder where it ran."""
+    folder = catalogue.folder_of(home_folder(), flags.id) if flags.id else "."
+    return Session(folder, resume=flags.id or "latest", emit=_show_notice, isolate=False)
 
 
 def show(report: Report) -> int:
