@@ -105,6 +105,13 @@ def test_runs_are_undone_newest_first_and_redone_in_reverse(treadle, project):
     assert seen == [(0, "1"), (0, "0"), (2, "0"), (0, "1"), (0, "2"), (2, "2"), (0, "1")]
 
 
+def test_an_id_undoes_its_session_from_any_folder(treadle, server, project, tmp_path):
+    server.play(bash("touch file"), "Done.")
+    session_id = treadle("--json", "Go.").result["session_id"]
+    assert treadle.command("undo", session_id, cwd=tmp_path).code == 0
+    assert os.listdir(project) == []
+
+
 def test_the_model_is_told_what_was_undone(treadle, server):
     treadle.tools(call("write", path="unwanted.py", content="x = 1"))
     treadle.command("undo")
@@ -173,7 +180,7 @@ def test_limits_are_announced_and_the_store_never_includes_itself(treadle, serve
 
     finished = treadle("--json", "Go.", env=env)
 
-    (notice,) = (event["text"] for event in finished.events if event["type"] == "notice")
+    (notice,) = (event["text"] for event in finished.events if event.get("level") == "warning")
     assert "Too large for undo" in notice and "13 others" in notice
     assert sum(path.stat().st_size for path in (project / "state/undo").iterdir()) < 1 << 20
     assert treadle.command("undo", env=env).out.count("\n  ") == 1
@@ -381,3 +388,39 @@ def test_with_undo_off_nothing_is_stored(treadle, home):
     treadle.tools(bash("touch a"))
     assert not (home / "undo").exists()
     assert "switched off" in treadle.command("undo").err
+
+
+def test_undoing_a_hard_link_spares_the_other_name_and_undoing_an_edit_keeps_the_link(
+    treadle, project, tmp_path
+):
+    a, b, linked = (write(project / name, name) for name in ("a", "b", "linked"))
+    (tmp_path / "twin").hardlink_to(linked)
+    treadle.tools(bash("ln -f b a"), edit("linked", "linked", "edited"))
+
+    treadle.command("undo")
+
+    assert [path.read_text() for path in (a, b, tmp_path / "twin")] == ["a", "b", "linked"]
+
+
+def test_a_rename_that_only_changes_case_is_undone(treadle, project, tree):
+    write(project / "readme", "file")
+    write(project / "docs/page", "page")
+    before = tree()
+    treadle.tools(bash("mv readme x; mv x README; mv docs x; mv x Docs"))
+    assert (treadle.command("undo").code, tree()) == (0, before)
+
+
+@pytest.mark.skipif(os.geteuid() == 0, reason="Permissions do not bind root.")
+def test_permissions_neither_hide_a_change_nor_stop_its_undoing(treadle, project, tree):
+    for name in ("locked/file", "sealed/file", "opened/file"):
+        write(project / name, "old")
+    before = tree()
+    (project / "opened").chmod(0)
+    treadle.tools(
+        bash("echo new > locked/file; chmod 555 locked; chmod 0 sealed; chmod 755 opened"),
+        bash("mkdir -p made/inner; touch made/inner/file; chmod -R a-w made"),
+    )
+
+    undone = treadle.command("undo")
+
+    assert tree() == before and "opened (not covered: unreadable)" in undone.out

@@ -1,0 +1,113 @@
+"""`--isolate` and `apply`."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from harness.driver import commit_all, git, write
+from harness.server import bash, call
+
+LINES = "".join(f"line {number}\n" for number in range(10))
+
+
+def isolated(treadle, *calls, **options):
+    """The copy's path, and the results of the calls."""
+    root, *results = treadle.tools(bash("pwd"), *calls, flags=["--isolate"], **options)
+    return Path(root), results
+
+
+@pytest.mark.parametrize("in_git", [True, False])
+def test_work_starts_from_the_uncommitted_files_and_waits_for_apply(treadle, project, tree, in_git):
+    write(project / "a", "committed")
+    write(project / "doomed", "doomed")
+    write(project / ".gitignore", "node_modules/\n*.env\n")
+    if in_git:
+        commit_all(project)
+    write(project / "a", LINES)
+    write(project / "web/node_modules/tool/index.js", "a dependency")
+    before = tree()
+
+    root, (seen, *_) = isolated(
+        treadle,
+        bash("head -1 a; cat web/node_modules/tool/index.js"),
+        bash("sed -i 's/line 1/agent/' a; rm doomed; mkdir __pycache__"),
+        call("write", path="new/local.env", content="ignored, but written"),
+    )
+    assert seen == "line 0\na dependency" and tree() == before
+    write(project / "a", LINES.replace("line 8", "mine"))
+    edited = tree()
+    applied = treadle.command("apply")
+
+    assert applied.code == 0 and "a (merged)" in applied.out
+    assert (project / "a").read_text() == LINES.replace("line 8", "mine").replace("line 1", "agent")
+    assert tree().keys() ^ before.keys() == {"doomed", "new", "new/local.env"}
+    assert not root.exists() and not (in_git and "detached" in git(project, "worktree", "list"))
+    assert treadle.command("undo").code == 0 and tree() == edited
+
+
+def test_git_sees_the_users_state_in_the_copy_and_their_repository_is_untouched(treadle, project):
+    write(project / "sub/a", "committed")
+    write(project / ".gitignore", ".venv/\n")
+    commit_all(project)
+    write(project / "sub/a", "edited")
+    write(project / ".venv/pyvenv.cfg", "")
+    before = (project / ".git/index").read_bytes(), git(project, "show-ref", "--head")
+
+    root, (status,) = isolated(treadle, bash("git status --short"), cwd=project / "sub")
+
+    assert (root.name, status.strip()) == ("sub", "M a") and not root.exists()
+    assert ((project / ".git/index").read_bytes(), git(project, "show-ref", "--head")) == before
+
+
+def test_work_that_conflicts_is_kept_until_it_can_be_applied(treadle, project):
+    a = write(project / "a", "old\n")
+    root, _ = isolated(treadle, bash("echo agent | tee a b"))
+    a.write_text("mine\n")
+
+    applied = treadle.command("apply")
+
+    assert applied.code == 1 and "a (edited since" in applied.out and str(root) in applied.out
+    assert (a.read_text(), (root / "a").read_text()) == ("mine\n", "agent\n")
+    a.write_text("old\n")
+    (project / "b").unlink()
+    assert treadle.command("apply").code == 0
+    assert (a.read_text(), os.listdir(project), root.exists()) == ("agent\n", ["a"], False)
+
+
+def test_a_resumed_session_goes_on_in_its_copy_even_after_cleaning_up(treadle, project):
+    root, _ = isolated(treadle, bash("echo 1 > log"))
+    treadle.tools(bash("echo 2 >> log"), flags=["--continue"])
+    treadle.command("apply")
+    treadle.tools(bash("echo 3 >> log"), flags=["--continue"])
+    assert ((project / "log").read_text(), (root / "log").read_text()) == ("1\n2\n", "1\n2\n3\n")
+
+
+def test_a_commit_that_only_the_copy_holds_keeps_it(treadle, project):
+    commit_all(project)
+    root, _ = isolated(
+        treadle, bash("git -c user.name=A -c user.email=a@b commit --allow-empty -m x")
+    )
+    assert git(root, "log", "--format=%s", "-1") == "x\n"
+
+
+async def test_applying_from_elsewhere_spares_a_copy_that_is_in_use(treadle, server, project):
+    server.play(bash("touch a"), "Done.")
+    async with treadle.session(isolate=True) as session:
+        await session.run("Go.")
+        assert treadle.command("apply").code == 0
+        assert (project / "a").exists() and (session.root / "a").exists()
+    assert not session.root.exists()
+
+
+def test_a_session_that_is_not_isolated_has_nothing_to_apply(treadle):
+    treadle.tools(bash("touch a"))
+    applied = treadle.command("apply")
+    assert applied.code == 2 and "nothing to apply" in applied.err
+
+
+def test_an_ignored_file_that_a_command_made_is_named_and_kept(treadle, project):
+    write(project / ".gitignore", "*.csv\n")
+    root, _ = isolated(treadle, bash("echo 1 > results.csv; touch code"))
+    assert "not applied: results.csv" in treadle.command("apply").out
+    assert (root / "results.csv").exists() and (project / "code").exists()
