@@ -21,6 +21,7 @@ from harness.server import call
 GGUF = os.environ.get("TREADLE_TEST_GGUF")
 OLLAMA = os.environ.get("TREADLE_TEST_OLLAMA")
 WINDOW = 4096
+_EXAMPLES = {"fruit.txt": "apple", "notes.md": "boat", "animal.txt": "cat"}
 
 # Small models' own templates drop tools, so each server is given one that keeps them.
 _HOW = 'Call a tool like this: <tool_call>\n{"name": NAME, "arguments": OBJECT}\n</tool_call>'
@@ -84,9 +85,7 @@ def ollama_server(tmp_path_factory):
 
 def show_examples(treadle):
     """Start a session in which the scripted model has created three files."""
-    for number, (path, word) in enumerate(
-        {"a.txt": "apple", "b.md": "boat", "c.txt": "cat"}.items()
-    ):
+    for number, (path, word) in enumerate(_EXAMPLES.items()):
         resume = ["--continue"] if number else []
         treadle.server.play(call("write", path=path, content=word), f"I created {path}.")
         assert treadle(*resume, request_for(path, word), mode="auto-edit").code == 0

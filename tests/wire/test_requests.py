@@ -128,7 +128,10 @@ def test_calls_in_the_history_need_no_tools_and_no_system_prompt(wire):
 
 @every_wire
 def test_a_schema_with_alternatives_at_its_root_is_flattened(wire):
-    either = {"anyOf": [{"properties": {"a": {}}}, {"properties": {"b": {}}}]}
+    either = {
+        "anyOf": [{"properties": {"a": {}}}, {"properties": {"b": {}}}, True],
+        "properties": None,
+    }
     text = json.dumps(body(model(wire), HELLO, Prefix("Hi", (ToolSchema("t", "T", either),))))
     assert '{"type": "object", "properties": {"a": {}, "b": {}}}' in text
 

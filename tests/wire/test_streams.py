@@ -195,6 +195,12 @@ def anthropic_stop(reason):
         ),
         ("cohere", event({"delta": {"finish_reason": "TIMEOUT"}}), "transient", "timeout"),
         ("ollama", b'{"error": "the runner crashed"}\n', "transient", "crashed"),
+        (
+            "ollama",
+            b'{"error": "the input length exceeds the context length"}\n',
+            "context_overflow",
+            "",
+        ),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -23,7 +23,7 @@ _OVERFLOW = (
     r"|too large for model with|longer than the model's context|prompt token count of"
     r"|context window exceeds limit|exceeded model token limit|range of input length should be"
     r'|prompt exceeds max length|"code": "?1261\b|exceeds the available context size'
-    r"|greater than the context length|exceed context limit"
+    r"|greater than the context length|exceed context limit|exceeds the context length"
 )
 _AUTH = r"api.key.(not.valid|invalid)|(incorrect|invalid).api.key|authentication_error"
 _OVERLOAD = r"overloaded|serviceunavailable|over capacity"
@@ -32,6 +32,7 @@ _REFUSED_REASONING = (
     r"invalid .?signature.? in .?thinking|bound to a different conversation"
     r"|invalid .?data.? in .?redacted_thinking|thinking.? blocks .{0,60}cannot be modified"
     r"|encrypted.content|thought.?signature|of type 'reasoning' was provided without"
+    r"|final block in an assistant message cannot be .?thinking"
 )
 
 

@@ -18,10 +18,11 @@ def declaration(tool: ToolSchema, schema_field: str = "parameters") -> Json:
 def schema(tool: ToolSchema) -> Json:
     """Servers refuse the whole request unless every root is a plain object with properties."""
     root = tool.parameters
-    branches = [each for name in _COMBINATORS for each in root.get(name, ())]
+    branches = [each for name in _COMBINATORS for each in root.get(name) or ()]
     properties: Json = {}
     for part in (*branches, root):
-        properties |= part.get("properties", {}) if isinstance(part, dict) else {}
+        if isinstance(part, dict) and isinstance(part.get("properties"), dict):
+            properties |= part["properties"]
     plain = {name: value for name, value in root.items() if name not in _COMBINATORS}
     return plain | {"type": "object", "properties": properties}
 
