@@ -1,9 +1,10 @@
-"""Opening the database, and its format."""
+"""Opening and closing the database, and its format."""
 
+import os
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -14,6 +15,7 @@ from treadle.host.files import private_folder
 
 FILE_NAME = "sessions.db"
 BUSY_SECONDS = 30
+LOG_LIMIT = 512 << 10  # Opening reads the whole write-ahead log, so it must stay short.
 
 # The format's version is the number of migrations applied. Once released, one never changes.
 MIGRATIONS = (
@@ -75,9 +77,25 @@ class Database:
                     remember(key)
 
     def close(self) -> None:
-        if self._connection:
-            self._connection.close()
-            self._connection = None
+        """Whatever was stored is on the disk itself when this returns."""
+        connection, self._connection = self._connection, None
+        if connection:
+            with closing(connection), suppress(sqlite3.Error, OSError):
+                self._close_keeping_log(connection)
+
+    def _close_keeping_log(self, connection: sqlite3.Connection) -> None:
+        """The last to close would merge the log and delete it, which costs each run four syncs.
+
+        A reader cannot do that, so while the log is short one is left to close last.
+        """
+        with open(f"{self.path}-wal", "r+b") as log:
+            if connection.total_changes:
+                os.fsync(log.fileno())
+            if os.fstat(log.fileno()).st_size > LOG_LIMIT:
+                return
+        with closing(sqlite3.connect(f"{self.path.as_uri()}?mode=ro", uri=True)) as reader:
+            reader.execute("PRAGMA user_version")
+            connection.close()
 
     def _open(self) -> sqlite3.Connection:
         private_folder(self.path.parent)
