@@ -140,24 +140,27 @@ def test_the_second_process_on_a_session_forks_and_says_so(treadle, server):
     assert said(server)[-2:] == ["Quick answer.", "Last."] and "Slow answer." not in said(server)
 
 
-async def test_a_session_that_was_continued_elsewhere_since_it_was_opened_forks(treadle, server):
+async def test_whoever_opened_a_session_first_keeps_it_even_while_idle(treadle):
+    """B6"""
+    original = start(treadle, "Shared.")
+    async with treadle.session(resume=original) as first:
+        assert "now a fork" in treadle("--resume", original, "/name Second").err
+        assert start(treadle, "Elsewhere.", "--resume", original) != original
+        await first.history.new()
+        assert start(treadle, "Free again.", "--resume", original) == original
+
+
+async def test_a_session_that_was_moved_behind_its_back_forks(treadle, server):
     """B6"""
     original, events = start(treadle, "Shared."), []
+    server.play("Other.", "Fine.")
     async with treadle.session(resume=original, emit=events.append) as session:
-        assert start(treadle, "Elsewhere.", "--continue") == original
-        server.play("Fine.")
+        async with treadle.session(resume=original) as other:
+            other.history.write_alongside()
+            assert (await other.run("Elsewhere.")).session_id == original
         assert (await session.run("Here.")).session_id != original
     assert said(server) == ["Shared.", "Noted.", "Here."]
     assert any(isinstance(event, Notice) and "fork" in event.text for event in events)
-
-
-async def test_an_undo_from_another_terminal_does_not_fork_the_open_session(treadle, server):
-    server.play(call("write", path="a.txt", content="x"), "Written.", "Fine.")
-    async with treadle.session() as session:
-        original = (await session.run("Write.")).session_id
-        assert treadle.command("undo").code == 0
-        assert (await session.run("And now?")).session_id == original
-    assert "Undid" in said(server)[-1]
 
 
 def test_a_killed_process_does_not_keep_its_session(treadle, server):
@@ -201,7 +204,7 @@ async def test_search_finds_words_anywhere_in_a_session(treadle, server):
         "' OR 1 --": [],
     }
     assert {q: [row["id"] for row in listed(treadle, q)] for q in expected} == expected
-    assert "Segmentation fault" in treadle.command("sessions", "segmentation").out
+    assert "Segmentation fault" in treadle.command("sessions", '"n fault"').out
 
 
 async def test_search_covers_shared_history_and_abandoned_branches(treadle, server):

@@ -13,7 +13,7 @@ from treadle.core.hooks import ConversationChanged, RunStart
 from treadle.core.messages import Message
 from treadle.core.text import one_line
 from treadle.store import catalogue
-from treadle.store.branch import Branch
+from treadle.store.branch import Branch, new_id
 from treadle.store.catalogue import Saved
 from treadle.store.claim import Claim
 from treadle.store.database import Database
@@ -31,7 +31,7 @@ class History:
         self._session = session
         self._resume = resume
         self._claim = Claim(session.home)
-        self._load(self._blank())
+        self._load(self.blank())
         session.hooks.on(RunStart, self._start_writing)
 
     async def open(self) -> None:
@@ -83,7 +83,7 @@ class History:
 
     async def new(self) -> None:
         self.settle()
-        await self.switch(self._blank())
+        await self.switch(self.blank())
 
     async def resume(self, wanted: str = "") -> None:
         """`wanted` is an id, its start, a name or "latest". With none, the user picks."""
@@ -105,20 +105,31 @@ class History:
             notes.clear()
 
     async def switch(self, branch: Branch) -> None:
-        if branch.id != self.branch.id:
-            self._claim.release()
         self._load(branch)
         await self._session.hooks.fire(ConversationChanged())
         self._session.emit(Switched(self.branch.id))
 
-    def _blank(self) -> Branch:
+    def write_alongside(self) -> None:
+        """Add news even if another process has this session open. It learns it at its next run."""
+        self.branch.claim = None
+
+    def blank(self) -> Branch:
+        """A new session of this folder, not yet stored or switched to."""
         session = self._session
         parent = session.parent.id if session.parent else None
-        return Branch.new(self.database, session.project, session.emit, parent)
+        return self._branch(Saved(new_id(), session.project, parent=parent))
+
+    def _branch(self, saved: Saved) -> Branch:
+        claim = None if self._session.parent else self._claim
+        return Branch(self.database, saved, self._session.emit, claim)
 
     def _load(self, branch: Branch) -> None:
         self.conversation = Conversation(branch, self._session.emit, branch.entries())
         self.branch = branch
+        if branch.saved.head is None:
+            self._claim.release()
+        else:  # If someone else has it, the first write forks.
+            self._claim.take(branch.id)
 
     async def _stored(self, wanted: str) -> Branch:
         session = self._session
@@ -127,21 +138,17 @@ class History:
 
             wanted = await pick_session(session)
         saved = catalogue.find(self.database, session.project, wanted)
-        branch = Branch(self.database, saved, session.emit)
+        branch = self._branch(saved)
         if saved.folder == session.project:
             return branch
         from treadle.store.adoption import adopt
 
-        copy = adopt(self._blank(), branch.entries(), saved.name)
+        copy = adopt(self.blank(), branch.entries(), saved.name)
         news = f"{saved.id} belongs to {saved.folder}, so its conversation goes on in a copy here."
         session.emit(Notice(news))
         return copy
 
     async def _start_writing(self, hook: RunStart) -> None:
-        if self._session.parent:
-            return
         if self.branch.catch_up():
             self._load(self.branch)
-        while not self._claim.take(self.branch.id):
-            self.branch.give_way()
         self.branch.mark_used()

@@ -47,8 +47,7 @@ def save(exported: Document, path: Path) -> None:
 def import_file(session: Session, path: Path) -> Branch:
     """Store an exported conversation as a new session of this folder."""
     imported = _read(path, session.emit)
-    branch = Branch.new(session.history.database, session.project, session.emit)
-    return adopt(branch, imported.entries, imported.name)
+    return adopt(session.history.blank(), imported.entries, imported.name)
 
 
 def viewed(id_or_file: str, emit: Emit = ignore) -> list[Message]:

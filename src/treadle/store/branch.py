@@ -1,7 +1,7 @@
 """A session: a pointer to one entry of the tree, whose path from the root is its history.
 
-- The pointer moves only from where this process last saw it. If another has moved it since, this
-  one goes on under a new id, so two writers never mix.
+- The pointer moves only from where this process last saw it. If another has moved it since, or had
+  the session open first, this one goes on under a new id. So two writers never mix.
 - A head that is left behind is kept as a tip, which is how abandoned branches are found again.
 """
 
@@ -10,9 +10,9 @@ import sqlite3
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 import msgspec
+from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from treadle.core.entries import Entry, Fact
@@ -21,6 +21,7 @@ from treadle.core.messages import Message, Note, UserMessage
 from treadle.core.secrets import found_in, redact
 from treadle.core.text import one_line
 from treadle.store.catalogue import Saved, by_id
+from treadle.store.claim import Claim
 from treadle.store.database import Database
 
 _PATH = """
@@ -43,19 +44,14 @@ def new_id() -> str:
     return os.urandom(5).hex()
 
 
-class Branch:
+class Branch(Struct):
     """It is stored with its first entry, so a session that was never used leaves no trace."""
 
-    def __init__(self, database: Database, saved: Saved, emit: Emit = ignore) -> None:
-        self.database = database
-        self.saved = saved
-        self._emit = emit
-
-    @classmethod
-    def new(
-        cls, database: Database, folder: Path, emit: Emit = ignore, parent: str | None = None
-    ) -> "Branch":
-        return cls(database, Saved(new_id(), folder, parent=parent), emit)
+    database: Database
+    saved: Saved
+    emit: Emit = ignore
+    claim: Claim | None = None
+    """With none, it writes even to a session that another process has open."""
 
     @property
     def id(self) -> str:
@@ -97,7 +93,7 @@ class Branch:
 
     def fork(self, head: int | None) -> "Branch":
         """A new session that starts at `head`."""
-        branch = Branch(self.database, replace(self._at(head), id=new_id(), name=""), self._emit)
+        branch = replace(self, saved=replace(self._at(head), id=new_id(), name=""))
         if head is not None:
             branch.extend([])
         return branch
@@ -131,25 +127,24 @@ class Branch:
         self.saved = stored
         return True
 
-    def give_way(self) -> None:
-        """Leave the id to the process that is using it."""
-        with self._changing(contested=True):
-            pass
-
     def _at(self, head: int | None) -> Saved:
         saved = replace(self.saved, head=head, title="", turns=0)
         for entry in self.path(head).values():
             saved = _counting(saved, entry)
         return replace(saved, title=saved.title or self.saved.title)
 
+    def _is_ours(self, sql: sqlite3.Connection) -> bool:
+        row = sql.execute("SELECT head FROM sessions WHERE id = ?", [self.id]).fetchone()
+        moved = row and row[0] != self.saved.head
+        return not moved and (self.claim is None or self.claim.take(self.id))
+
     @contextmanager
-    def _changing(self, *, contested: bool = False) -> Iterator[sqlite3.Connection]:
+    def _changing(self) -> Iterator[sqlite3.Connection]:
         """Store `saved` as the block leaves it; or, if that fails, put it back as it was."""
         before = self.saved
         try:
             with self.database.transaction(write=True) as sql:
-                row = sql.execute("SELECT head FROM sessions WHERE id = ?", [self.id]).fetchone()
-                if contested or (row and row[0] != before.head):
+                if not self._is_ours(sql):
                     self.saved = replace(before, id=new_id(), name="")
                     _copy_tips(sql, before.id, self.id)
                 yield sql
@@ -161,9 +156,9 @@ class Branch:
             raise
         if self.id != before.id:
             news = (
-                f"Another process has used session {before.id}, so this is now a fork: {self.id}."
+                f"Another process is using session {before.id}, so this is now a fork: {self.id}."
             )
-            self._emit(Notice(news, "warning"))
+            self.emit(Notice(news, "warning"))
 
 
 def _counting(saved: Saved, entry: Entry) -> Saved:

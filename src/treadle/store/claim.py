@@ -14,27 +14,28 @@ from treadle.host.files import private_folder
 class Claim:
     def __init__(self, home: Path) -> None:
         self._folder = home / "open"
-        self._held: tuple[Path, sqlite3.Connection] | None = None
+        self._session_id = ""
+        self._lock: sqlite3.Connection | None = None
 
     def take(self, session_id: str) -> bool:
         """Give up any other session for this one. False if someone else has it."""
-        path = self._folder / session_id
-        if self._held and self._held[0] == path:
+        if session_id == self._session_id:
             return True
         self.release()
         try:
-            private_folder(self._folder)
-            self._held = path, _lock(path)
+            self._lock = _lock(private_folder(self._folder) / session_id)
         except (sqlite3.Error, OSError) as error:
-            return getattr(error, "sqlite_errorcode", None) != sqlite3.SQLITE_BUSY
+            if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
+                return False
+        self._session_id = session_id
         return True
 
     def release(self) -> None:
-        if self._held:
-            (path, connection), self._held = self._held, None
-            connection.close()
+        if self._lock:
+            self._lock.close()
             with suppress(OSError):
-                path.unlink()
+                (self._folder / self._session_id).unlink()
+        self._session_id, self._lock = "", None
 
 
 def _lock(path: Path) -> sqlite3.Connection:

@@ -17,7 +17,7 @@ from treadle.agent.size import tokens
 from treadle.core.entries import Pruned, Summarised
 from treadle.core.events import Emit, Notice
 from treadle.core.hooks import BeforeCompact, Hooks
-from treadle.core.messages import Message, Reply, UserMessage
+from treadle.core.messages import Message, Note, Reply, UserMessage
 from treadle.core.model import Model
 from treadle.core.text import count
 
@@ -47,7 +47,9 @@ class Compactor(Struct):
     async def summarise(self, conversation: Conversation, limit: int, focus: str = "") -> bool:
         room, before = _as_estimated(conversation, limit), conversation.tokens
         cut = _cut(conversation.messages, room)
-        if cut <= conversation.summarised:
+        if all(
+            isinstance(new, Note) for new in conversation.messages[conversation.summarised : cut]
+        ):
             return False
         old, room = conversation.messages[:cut], max(room, _LEAST_ROOM)
         focus = "\n".join(filter(None, [focus, *await self.hooks.fire(BeforeCompact())]))

@@ -65,7 +65,7 @@ async def write_summary(
 
 
 def _as_notes(reply: Reply, room: int) -> Reply:
-    if not (text := reply.text.strip()):
+    if not (text := reply.text.strip()) or reply.calls or reply.stop == "refusal":
         raise ProviderError("transient", "The model wrote no summary.")
     text = clip(text, 2 * room * CHARACTERS_PER_TOKEN).replace("treadle>", "treadle >")
     return replace(reply, parts=(Text(f"Summary of my work so far:\n{text}"),), stop="end")

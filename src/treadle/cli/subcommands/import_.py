@@ -1,7 +1,6 @@
 """`treadle import`"""
 
 from argparse import ArgumentParser, Namespace
-from contextlib import closing
 from pathlib import Path
 
 from treadle.app import transfer
@@ -16,8 +15,10 @@ def configure(parser: ArgumentParser) -> None:
 
 async def main(flags: Namespace) -> int:
     session = Session(emit=show_notices)
-    with closing(session.history.database):
+    try:
         saved = transfer.import_file(session, flags.file.expanduser()).saved
+    finally:
+        await session.history.close()
     say(f"Imported {count(saved.turns, 'turn')}. Go on with --continue.")
     print(saved.id)
     return 0
