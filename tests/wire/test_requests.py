@@ -133,7 +133,7 @@ def test_a_schema_with_alternatives_at_its_root_is_flattened(wire):
         "properties": None,
     }
     text = json.dumps(body(model(wire), HELLO, Prefix("Hi", (ToolSchema("t", "T", either),))))
-    assert '{"type": "object", "properties": {"a": {}, "b": {}}}' in text
+    assert '{"properties": {"a": {}, "b": {}}, "type": "object"}' in text
 
 
 @pytest.mark.parametrize(
