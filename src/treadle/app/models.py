@@ -174,6 +174,9 @@ class Models:
             self._model.rewind()
         if not self._session.parent:
             self.hub.release_keys()
+        if hook.status == "done" and self._model and self.chooser.choice:
+            with suppress(UsageError):
+                await self.hub.look_back(self.chooser.choice, self._session.emit)
 
     async def _restore(self, hook: ConversationChanged) -> None:
         self._accounts.restore()

@@ -13,6 +13,7 @@ from treadle.config.edit import save_setting
 from treadle.core.errors import UsageError
 from treadle.core.questions import Option, Question
 from treadle.core.settings import WireName
+from treadle.core.text import count
 from treadle.http.route import parse_url
 from treadle.providers.directory import normal
 from treadle.providers.keys import checked
@@ -77,6 +78,15 @@ async def log_in(session: Session, provider: Provider, typed: str = "") -> str:
     others = [slot.key.origin for slot in pool.slots if slot is not pool.held]
     also = f" Its pool also has a key from {', '.join(dict.fromkeys(others))}." if others else ""
     return f"Saved the key for {provider.id} in {hub.keyring.file}.{also}"
+
+
+def log_out(session: Session, provider: Provider) -> str:
+    hub = session.models.hub
+    if saved := hub.keyring.saved(provider):
+        hub.keyring.save(provider, [])
+    report = f"Forgot {count(len(saved), 'saved key')} of {provider.id}."
+    left = [slot.key.origin for slot in hub.pool(provider).slots]
+    return f"{report} It still has one from {', '.join(dict.fromkeys(left))}." if left else report
 
 
 async def ask_for_key(session: Session, provider: Provider, typed: str) -> str:

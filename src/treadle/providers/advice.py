@@ -6,7 +6,7 @@ from treadle.providers.provider import Provider
 
 
 def advised(error: ProviderError, provider: Provider, pool: Pool) -> ProviderError:
-    advice = _advice(error, provider, pool)
+    advice = advice_for(error, provider, pool)
     message = f"{provider.id}: {error}\n{advice}".rstrip()
     return ProviderError(error.kind, message, retry_after=error.retry_after, retryable=False)
 
@@ -16,7 +16,7 @@ def how_to_give_a_key(provider: Provider) -> str:
     return f"Run `treadle login {provider.id}`, or {variable}."
 
 
-def _advice(error: ProviderError, provider: Provider, pool: Pool) -> str:
+def advice_for(error: ProviderError, provider: Provider, pool: Pool) -> str:
     elsewhere = "switch with /model, or set fallback_models."
     match error.kind:
         case "auth" if pool.held:

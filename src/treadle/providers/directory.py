@@ -39,6 +39,10 @@ class Directory:
     def is_taken(self, name: str) -> bool:
         return name in PROVIDERS or name in self._configured
 
+    def spelling(self, name: str) -> str:
+        """As the configuration writes it."""
+        return next((each for each in self._settings.providers if normal(each) == name), name)
+
     def all(self) -> list[Provider]:
         return [self.get(name) for name in self.names()]
 

@@ -17,7 +17,7 @@ def by_key(hub: Hub, model: str) -> tuple[Choice, str] | None:
     providers = hub.directory.all()
     compatible = next((each for each in providers if each.id == "openai-compatible"), None)
     if compatible and compatible.addressed and not _is_openai(hub, model):
-        return Choice(compatible.id, model), f"at {compatible.base_url.rpartition('@')[2]}"
+        return Choice(compatible.id, model), f"at {compatible.shown_url}"
     for dotenv in (False, True):
         found = [
             (provider, key)
@@ -41,7 +41,7 @@ async def by_server(hub: Hub, model: str) -> tuple[Choice, str] | None:
     ]
     answers = await asyncio.gather(*(_has_models(hub, provider) for provider in servers))
     for provider in (provider for provider, up in zip(servers, answers, strict=True) if up):
-        return Choice(provider.id, model), f"running at {provider.base_url.rpartition('@')[2]}"
+        return Choice(provider.id, model), f"running at {provider.shown_url}"
     return None
 
 

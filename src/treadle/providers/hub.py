@@ -80,6 +80,14 @@ class Hub:
             model = await learn(self, provider, model, emit)
         return Choice(provider.id, model)
 
+    async def look_back(self, choice: Choice, emit: Emit) -> None:
+        """A local server that was spared the questions may still be dropping the tools."""
+        provider = self.directory.get(choice.provider)
+        if provider.local and choice not in self.learnt:
+            from treadle.providers.probe import learn
+
+            await learn(self, provider, choice.model, emit)
+
     def build(self, info: ModelInfo, ledger: Ledger, settings: Settings, patience: float) -> Model:
         provider = self.directory.get(info.provider)
         remote = RemoteModel(info, self.access(provider), ledger, settings)

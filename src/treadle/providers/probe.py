@@ -28,7 +28,7 @@ _NO_TOOLS = Finding(
     "failed",
     "The model's chat template has no tools, so the server drops them and the model cannot act.",
     "Use a model trained for tool calls, or give llama-server a template that has them: "
-    "--jinja --chat-template-file FILE.",
+    "--jinja --chat-template-file FILE. For `local`, put it beside the model as NAME.jinja.",
 )
 
 
@@ -39,6 +39,8 @@ async def learn(hub: Hub, provider: Provider, model: str, emit: Emit) -> str:
     except ProviderError as error:
         if not model:
             raise UsageError(f"{provider.id} needs --model, as it lists none: {error}") from None
+        if error.kind == "transient":
+            return model
         listed = {}
     if not (model := model or next(iter(listed), "")):
         raise UsageError(f"{provider.id} needs --model, as it lists none.")

@@ -59,6 +59,12 @@ class Provider(Struct, frozen=True):
         """What saved keys and lists are filed under. One id may stand for many servers."""
         return f"{self.id} {self.base_url}" if self.id.endswith("-compatible") else self.id
 
+    @property
+    def shown_url(self) -> str:
+        """Without the password or query that it may hold."""
+        scheme, mark, rest = self.base_url.partition("?")[0].rpartition("://")
+        return scheme + mark + rest.rpartition("@")[2]
+
     def check_address(self) -> None:
         if not (self.base_url or self.access):
             ways = " or ".join(["--base-url", *self.url_variables])

@@ -1,0 +1,94 @@
+"""Saving keys, and managing the current provider's pool. No key is ever shown whole."""
+
+import math
+from collections.abc import Sequence
+
+from treadle.app.catalogues import columns
+from treadle.app.session import Session
+from treadle.app.setup import ask_for_key, log_in, log_out, pick_provider
+from treadle.config.edit import save_setting
+from treadle.core.errors import UsageError
+from treadle.core.secrets import mask
+from treadle.core.text import count
+from treadle.providers.keys import SAVED
+from treadle.providers.provider import Choice
+
+_STRATEGIES = {
+    "round_robin": "each run takes the key that has been idle longest",
+    "fill_first": "each run takes the first key with the fewest recent failures",
+}
+
+
+async def login(session: Session, argument: str) -> str:
+    directory = session.models.hub.directory
+    name, _, typed = argument.partition(" ")
+    provider = directory.get(name) if name else await pick_provider(session)
+    report = await log_in(session, provider, typed)
+    if session.model.provider == provider.id:
+        return report
+    if session.model.provider:
+        return f"{report} Switch to it with /model {provider.id}."
+    return f"{report} Using {(await session.models.switch(Choice(provider.id))).name}."
+
+
+async def logout(session: Session, argument: str) -> str:
+    models = session.models
+    return log_out(session, models.hub.directory.get(argument) if argument else models.provider)
+
+
+async def set_key(session: Session, argument: str) -> str:
+    return await log_in(session, session.models.provider, argument)
+
+
+async def add_key(session: Session, argument: str) -> str:
+    hub, provider = session.models.hub, session.models.provider
+    secret = await ask_for_key(session, provider, argument)
+    hub.keyring.save(provider, [*hub.keyring.saved(provider), secret])
+    return f"Saved {mask(secret)}. {_size(session)}"
+
+
+async def list_keys(session: Session, argument: str) -> str:
+    provider = session.models.provider
+    rows = [
+        (
+            f"{number}.",
+            str(slot.key),
+            f"cooling for {math.ceil(slot.rest):,} s" if slot.rest else "ready",
+            count(slot.failures, "recent failure") if slot.failures else "",
+        )
+        for number, slot in enumerate(session.models.hub.pool(provider).slots, 1)
+    ]
+    if not rows:
+        return f"{provider.id} has no key. Add one with /addkey."
+    return f"Keys of {provider.id} ({provider.key_strategy}):\n{columns(rows)}"
+
+
+async def remove_key(session: Session, argument: str) -> str:
+    hub, provider = session.models.hub, session.models.provider
+    keys = {str(number): slot.key for number, slot in enumerate(hub.pool(provider).slots, 1)}
+    if (key := keys.get(argument)) is None:
+        raise UsageError("Give a key's number, as /listkeys shows it.")
+    if key.source != SAVED:
+        raise UsageError(f"That key comes from {key.origin}, so remove it there.")
+    hub.keyring.save(provider, [each for each in hub.keyring.saved(provider) if each != key.secret])
+    return f"Removed {mask(key.secret)}. {_size(session)}"
+
+
+async def strategy(session: Session, argument: str) -> str:
+    if name := argument.lower().replace("-", "_"):
+        if name not in _STRATEGIES:
+            raise UsageError(f"The strategies are {' and '.join(_STRATEGIES)}.")
+        table = session.models.hub.directory.spelling(session.models.provider.id)
+        save_setting(session.home, ["providers", table, "key_strategy"], name)
+        session.reload_settings()
+    provider = session.models.provider
+    return f"{provider.id} uses {provider.key_strategy}: {_STRATEGIES[provider.key_strategy]}."
+
+
+def strategies(session: Session) -> Sequence[str]:
+    return list(_STRATEGIES)
+
+
+def _size(session: Session) -> str:
+    provider = session.models.provider
+    return f"{provider.id} has {count(len(session.models.hub.pool(provider).slots), 'key')}."

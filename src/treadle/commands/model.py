@@ -1,0 +1,112 @@
+"""Choosing the model, and how hard it thinks."""
+
+from collections.abc import Sequence
+
+from treadle.app.catalogues import model_ids, model_table, provider_table, refresh_or_say_why
+from treadle.app.session import Session
+from treadle.core.errors import UsageError
+from treadle.core.questions import Option, Question
+from treadle.core.text import did_you_mean
+from treadle.providers.describe import LEVELS
+from treadle.providers.directory import normal
+from treadle.providers.provider import Choice
+
+
+async def model(session: Session, argument: str) -> str:
+    session.models.follow_settings()
+    directory = session.models.hub.directory
+    match argument.split():
+        case []:
+            return f"{provider_table(session)}\nSwitch with /model PROVIDER or PROVIDER/MODEL."
+        case ["list", *name] if len(name) < 2:
+            listed = directory.get(name[0]) if name else session.models.provider
+            await refresh_or_say_why(session, listed)
+            return model_table(session, listed)
+        case [name] if directory.is_taken(normal(name)):
+            chosen = directory.get(name)
+            if chosen.id != session.model.provider:
+                await session.models.switch(Choice(chosen.id))
+            await refresh_or_say_why(session, chosen)
+            hint = f"Pick another with /model {chosen.id} N."
+            return f"{model_table(session, chosen)}\n{_using(session)} {hint}"
+        case [name, number] if number.isdecimal():
+            await session.models.switch(await _numbered(session, name, number))
+        case [name, id] if directory.is_taken(normal(name)):
+            await session.models.switch(Choice(normal(name), id))
+        case _:
+            await session.models.switch(argument)
+    return _using(session)
+
+
+async def scoped_models(session: Session, argument: str) -> str:
+    from treadle.config.edit import save_setting
+
+    names: Sequence[str] = argument.split()
+    if not names:
+        options = [Option(name, name) for name in session.models.choices()]
+        before = session.settings.scoped_models
+        answer = await session.ask(
+            Question("checklist", "Which should Ctrl+P cycle?", options, before)
+        )
+        if answer is None:
+            return "\n".join(before) or "Ctrl+P cycles the providers that have a key."
+        names = answer.ticked
+    save_setting(session.home, ["scoped_models"], list(names) or None)
+    session.reload_settings()
+    return f"Ctrl+P cycles {', '.join(names) or 'the providers that have a key'}."
+
+
+async def thinking(session: Session, argument: str) -> str:
+    await session.models.connect()
+    wanted = argument.lower()
+    if not wanted and session.model.thinking_levels:
+        options = [Option(level, level) for level in session.model.thinking_levels]
+        now = [session.model.thinking] if session.model.thinking else []
+        answer = await session.ask(Question("choice", "How hard should it think?", options, now))
+        wanted = answer.value if answer else ""
+    if wanted:
+        level = next((level for level in LEVELS if level == wanted), None)
+        if level is None:
+            raise UsageError(f"The levels are {', '.join(LEVELS)}.{did_you_mean(wanted, LEVELS)}")
+        session.models.think(level)
+    info = session.model
+    if info.thinking is None:
+        return f"{info.name} {'cannot be told' if wanted else 'decides'} how hard to think."
+    nearest = f", the nearest to {wanted} that it has" if wanted not in ("", info.thinking) else ""
+    return f"Thinking is {info.thinking} for {info.name}{nearest}."
+
+
+async def provider(session: Session, argument: str) -> str:
+    from treadle.app.setup import add_provider
+
+    if argument.lower() != "add":
+        raise UsageError("Use /provider add to add a provider, or /model to list them.")
+    name = await add_provider(session)
+    await session.models.switch(Choice(name))
+    return f"Added {name}. {_using(session)}"
+
+
+def models(session: Session) -> Sequence[str]:
+    return [*session.models.choices(), *providers(session)]
+
+
+def providers(session: Session) -> Sequence[str]:
+    return session.models.hub.directory.names()
+
+
+def levels(session: Session) -> Sequence[str]:
+    return session.model.thinking_levels or LEVELS
+
+
+async def _numbered(session: Session, name: str, number: str) -> Choice:
+    chosen = session.models.hub.directory.get(name)
+    if not session.models.hub.catalogue.ids(chosen):
+        await refresh_or_say_why(session, chosen)
+    ids = model_ids(session, chosen)
+    if len(number) > 6 or not 1 <= int(number) <= len(ids):
+        raise UsageError(f"{chosen.id} has no model {number}. See /model list {chosen.id}.")
+    return Choice(chosen.id, ids[int(number) - 1])
+
+
+def _using(session: Session) -> str:
+    return f"Using {session.model.name}."
