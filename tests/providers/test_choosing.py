@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from harness.server import error, respond
+from harness.driver import write
+from harness.server import call, error, respond
 from treadle.commands.dispatch import execute
 from treadle.core.errors import UsageError
 from treadle.core.questions import Answer
@@ -202,3 +203,26 @@ def test_a_full_choice_costs_no_round_trip_and_no_other_code(treadle, server, pr
     assert not server.side_requests and b"import 'treadle.providers.remote'" in log
     for unused in ("probe", "listing", "discovery", "advice", "aws", "embedded"):
         assert f"import 'treadle.providers.{unused}'".encode() not in log
+
+
+async def test_a_setting_that_names_no_provider_is_not_passed_over(watched, treadle, gateway):
+    gateway()
+    async with watched() as session:
+        await session.models.connect()
+        treadle.configure('provider = "nonesuch"')
+        session.reload_settings()
+        assert session.model.name == ""
+        assert "no provider 'nonesuch'" in (await session.run("Go.")).error
+
+
+async def test_a_sub_agent_takes_its_parents_model_unless_it_has_its_own(
+    watched, gateway, server, home
+):
+    gateway(f'api_key = "{KEY}"')
+    write(home / "agents/scout.md", "---\ndescription: Looks.\nmodel: small\n---\nLook.")
+    server.play(call("task", prompt="A."), "a", call("task", prompt="B.", agent="scout"), "b", "c")
+    async with watched(model="first") as session:
+        await session.models.switch("second")
+        await session.run("Go.")
+    assert [each.json["model"] for each in server.requests] == [*["second"] * 3, "small", "second"]
+    assert {each.headers["authorization"] for each in server.requests} == {f"Bearer {KEY}"}

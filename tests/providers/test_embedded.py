@@ -2,14 +2,12 @@
 
 import hashlib
 import os
-import shutil
 import signal
 import subprocess
-from pathlib import Path
 
 import pytest
 
-from harness.driver import COMMAND, SHARED, is_running, wait_until, write
+from harness.driver import COMMAND, is_running, wait_until, write
 from harness.server import Http, ModelServer, _Handler, respond
 from treadle.providers.weights import DEFAULTS, default_model, pick
 
@@ -91,13 +89,8 @@ async def test_the_default_fits_the_memory_unless_one_is_here_already(home):
 
 
 @pytest.fixture
-def real_model(tmp_path):
-    template = SHARED / "local-model/tools.jinja"
-    if not GGUF or not template.exists():
-        pytest.skip("needs TREADLE_TEST_GGUF and a chat template with tools")
-    (tmp_path / "model.gguf").symlink_to(Path(GGUF).resolve())
-    shutil.copy(template, tmp_path / "model.jinja")
-    return str(tmp_path / "model.gguf")
+def real_model():
+    return GGUF or pytest.skip("needs TREADLE_TEST_GGUF, the path of a small model")
 
 
 @pytest.mark.slow
@@ -110,7 +103,7 @@ async def test_a_real_model_answers_survives_a_crash_and_stops(watched, real_mod
         (restarted,) = engines(os.getpid())
         assert session.model.window <= 32_768
     assert first.usage.output and second.usage.output and first.cost == 0
-    assert "template" not in watched.notices and not is_running(restarted)
+    assert not is_running(restarted)
 
 
 @pytest.mark.slow

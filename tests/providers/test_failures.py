@@ -157,3 +157,9 @@ async def test_an_overflow_lowers_the_allowance_before_anything_else(watched, ga
     assert (await watched.run(max_tokens=16_000)).text == "Done."
     assert [request.json["max_tokens"] for request in server.requests] == [16_000, 4000, 4000]
     assert server.requests[0].messages == server.requests[1].messages
+
+
+async def test_an_allowance_that_the_credit_cannot_cover_is_lowered(watched, gateway, server):
+    gateway('api_key = "sk-test-0123456789"')
+    server.play(error(402, "You requested up to 16000 tokens, but can only afford 5000."), "Done.")
+    assert (await watched.run(max_tokens=16_000)).text == "Done."

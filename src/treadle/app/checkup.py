@@ -11,7 +11,7 @@ from treadle.app.catalogues import price_of
 from treadle.app.session import Session
 from treadle.core.entries import Prefix, ToolSchema
 from treadle.core.errors import ProviderError, UsageError
-from treadle.core.events import ignore
+from treadle.core.events import Notice, ignore
 from treadle.core.findings import Finding
 from treadle.core.messages import Reply, UserMessage
 from treadle.core.model import Model, ModelInfo, Request
@@ -48,6 +48,7 @@ async def check_model(session: Session) -> AsyncIterator[Finding]:
         reply = await _ask(model, "Read the file notes.txt with the read tool.", _READ)
         yield _keys(session)
         yield _tool_call(reply)
+        session.emit(Notice("Sending a long prompt. A local model may take minutes over it."))
         yield await _truncation(model)
     except ProviderError as error:
         subject = "Key" if error.kind in ("auth", "quota") else "Request"
@@ -60,7 +61,7 @@ async def check_model(session: Session) -> AsyncIterator[Finding]:
 
 def _keys(session: Session) -> Finding:
     pool = session.models.hub.pool(session.models.provider)
-    detail = f"{pool.held.key} works" if pool.held else "the server answers without one"
+    detail = f"{pool.held.key} works" if pool.held else "none is set, and the request was accepted"
     failed = [f"{slot.key}: {slot.error}" for slot in pool.slots if slot.error]
     if failed:
         return Finding("Key", "warning", "\n".join([detail, *failed]), "See /listkeys and /rmkey.")
@@ -83,6 +84,9 @@ def _window(session: Session, info: ModelInfo) -> Finding:
 def _tool_call(reply: Reply) -> Finding:
     if any(call.name == _READ.name and "path" in call.arguments for call in reply.calls):
         return Finding("Tool call", "ok", "the model made one when asked")
+    if reply.stop == "length":
+        detail = "the reply was still going when it reached the test's limit"
+        return Finding("Tool call", "warning", detail, "Try again with --thinking off.")
     fix = (
         "Use a model trained for tools. llama-server needs --jinja and a chat template that has "
         "them; vLLM needs --enable-auto-tool-choice and --tool-call-parser."

@@ -85,8 +85,9 @@ class Chooser:
                 self._session.conversation.add(Fact(FACT, value))
 
     def restore(self) -> bool:
-        """Take up the conversation's own model. True if that changed anything."""
+        """Take up the conversation's own model. True if there is anything to do or say."""
         session, before = self._session, (self.choice, self.thinking)
+        self._lost = ""
         if FACT not in session.conversation.facts:
             return False
         try:
@@ -99,20 +100,22 @@ class Chooser:
             self._lost = self._obstacle(stored)
             self.choice = self.choice if self._lost else Choice(stored.provider, stored.model)
             self._reason = ""
-        return (self.choice, self.thinking) != before
+        return bool(self._lost) or (self.choice, self.thinking) != before
 
     def follow(self, old: Settings) -> None:
         """The settings were read again. What changed in them beats what was chosen since."""
         new, hub = self._session.settings, self._hub
-        if not self._session.parent:
-            hub.directory = Directory(new, hub.catalogue)
-            configured = self._configured()
-            if any(getattr(old, name) != getattr(new, name) for name in _CHOOSING):
-                provider = self.choice.provider if self.choice else ""
-                bare = Choice(provider, new.model) if provider and new.model else None
-                self.choice = configured or bare
         if new.thinking != old.thinking:
             self.thinking = new.thinking
+        if self._session.parent:
+            return
+        hub.directory, before = Directory(new, hub.catalogue), self.choice
+        changed = any(getattr(old, name) != getattr(new, name) for name in _CHOOSING)
+        self.choice = None if changed else before  # So that a wrong setting is not passed over.
+        configured = self._configured()
+        if changed:
+            bare = Choice(before.provider, new.model) if before and new.model else None
+            self.choice = configured or bare
 
     def _configured(self) -> Choice | None:
         settings, flags = self._session.settings, self._session.overrides

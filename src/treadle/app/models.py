@@ -32,7 +32,7 @@ class Models:
     """It is itself a `Model`: whichever one is chosen."""
 
     def __init__(self, session: Session) -> None:
-        keyring = Keyring(session.home, session.project, trusted=session.trusted)
+        keyring = Keyring(session.home, session.project, lambda: session.trusted)
         parent = session.parent
         self.hub: Hub = (
             parent.models.hub if parent else Hub(session.home, session.settings, keyring)
@@ -60,10 +60,12 @@ class Models:
 
     @property
     def info(self) -> ModelInfo:
-        if self._model:
-            return self._model.info
         with suppress(UsageError):
-            return self.describe(self.chooser.choice) if self.chooser.choice else _NONE
+            self.follow_settings()
+            if self._model:
+                return self._model.info
+            if self.chooser.choice:
+                return self.describe(self.chooser.choice)
         return _NONE
 
     @property

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from typing import get_args
 
 from treadle.app.session import Session
-from treadle.config.edit import save_setting
 from treadle.core.errors import UsageError
 from treadle.core.questions import Option, Question
 from treadle.core.settings import WireName
@@ -47,10 +46,10 @@ async def first_run(session: Session, obstacle: str) -> Choice:
             way = await add_provider(session)
     except Unanswered:
         raise UsageError(f"{obstacle} Or choose with --model." if obstacle else NO_MODEL) from None
-    models = session.models
-    choice = await models.hub.ready(Choice(way), session.settings, session.ask, session.emit)
+    choice = Choice(way, session.settings.model or "")
+    choice = await session.models.hub.ready(choice, session.settings, session.ask, session.emit)
     if not obstacle:
-        save_setting(session.home, ["provider"], choice.provider)
+        _save(session, ["provider"], choice.provider)
     return choice
 
 
@@ -115,11 +114,17 @@ async def add_provider(session: Session) -> str:
     secrets: Sequence[str] = [checked(key)] if key else []
     model = await _text(session, "The model to use, or nothing for the first that it lists.")
     table = {"wire": wire, "base_url": url} | ({"model": model} if model else {})
-    save_setting(session.home, ["providers", name], table)
     hub.keyring.save(Provider(name, wire, url), secrets)
+    _save(session, ["providers", name], table)
+    return name
+
+
+def _save(session: Session, keys: Sequence[str], value: object) -> None:
+    from treadle.config.edit import save_setting
+
+    save_setting(session.home, keys, value)
     session.reload_settings()
     session.models.follow_settings()
-    return name
 
 
 async def _text(session: Session, text: str) -> str:

@@ -7,10 +7,12 @@ provider, and keys in the configuration shut out the provider's usual variables.
 import os
 from urllib.parse import urlsplit
 
+from msgspec import convert
 from msgspec.structs import replace
 
 from treadle.core.errors import UsageError
 from treadle.core.model import Price
+from treadle.core.secrets import remember
 from treadle.core.settings import ProviderSettings, Settings
 from treadle.core.text import did_you_mean
 from treadle.providers.catalogue import Catalogue
@@ -55,8 +57,8 @@ class Directory:
             raise UsageError(f"The provider {name} has `enabled = false` in the configuration.")
         provider = PROVIDERS.get(name) or _custom(name, self._configured[name])
         provider = _configure(provider, table) if table else provider
-        if name == self.overridden and settings.api_key:
-            provider = replace(provider, keys=(settings.api_key,), key_variables=(), sole_key=True)
+        if name == self.overridden and (key := (settings.api_key or "").strip()):
+            provider = replace(provider, keys=(key,), key_variables=(), sole_key=True)
         given_url = settings.base_url if name == self.overridden else None
         return _locate(provider, given_url or (table.base_url if table else None))
 
@@ -95,7 +97,10 @@ def _custom(name: str, table: ProviderSettings) -> Provider:
 
 def _configure(provider: Provider, table: ProviderSettings) -> Provider:
     _check_quirks(provider.id, table.quirks)
-    keys = tuple(filter(None, (table.api_key, *table.api_keys)))
+    keys = tuple(filter(None, map(str.strip, (table.api_key or "", *table.api_keys))))
+    for name, value in table.headers.items():
+        if any(word in name.lower() for word in ("auth", "key", "token")):
+            remember(value.rpartition(" ")[2])
     usual = () if keys else provider.key_variables
     return replace(
         provider,
@@ -110,7 +115,7 @@ def _configure(provider: Provider, table: ProviderSettings) -> Provider:
         proxy=table.proxy,
         client_id=table.client_id,
         window=table.context_window,
-        price=Price(*table.price) if table.price else None,  # type: ignore[arg-type]
+        price=convert(table.price, Price) if table.price else None,
     )
 
 

@@ -9,14 +9,17 @@ import re
 
 from msgspec.structs import replace
 
+from treadle.agent import size
 from treadle.core.errors import ProviderError
 from treadle.core.events import Emit, Notice, Retrying
-from treadle.core.messages import Reply
+from treadle.core.messages import Reply, without_images
 from treadle.core.model import Model, ModelInfo, Request
 
 SMALLEST_ALLOWANCE = 1024
 _MARGIN = 1.4  # Code takes more tokens than the estimate, and some servers count high.
+_FEWEST = 0.45  # Of the estimate: fewer tokens than this are more than a thrifty tokeniser.
 _SMALLEST_WINDOW = 1000
+_REFUSALS = ("context_overflow", "bad_request", "quota")
 _ABOUT_OUTPUT = r"max_\w*tokens|in the (completion|output)|output tokens"
 
 
@@ -54,7 +57,7 @@ class Fitted:
         return min(wanted, room, self._ceiling or room) if wanted else None
 
     def _notice_cut(self, counted: int, sent: int, emit: Emit) -> None:
-        if _SMALLEST_WINDOW <= counted < sent / 2 and not self._warned:
+        if _SMALLEST_WINDOW <= counted < sent * _FEWEST and not self._warned:
             self._warned = True
             text = (
                 f"About {sent:,} tokens were sent, but the server counted {counted:,}: it seems to "
@@ -65,31 +68,25 @@ class Fitted:
 
 
 def _blames(error: ProviderError, allowance: int) -> bool:
-    """Whether a smaller allowance could help. Too large a one may be called a bad request."""
-    if allowance <= SMALLEST_ALLOWANCE or error.kind not in ("context_overflow", "bad_request"):
+    """Whether a smaller allowance could help. One may also be too large for the model or purse."""
+    if allowance <= SMALLEST_ALLOWANCE or error.kind not in _REFUSALS:
         return False
-    names_it = re.search(rf"\b{allowance}\b", str(error).replace(",", ""))
-    about_output = re.search(_ABOUT_OUTPUT, str(error))
-    return bool(names_it or about_output if error.kind == "context_overflow" else names_it)
+    if error.kind == "context_overflow" and re.search(_ABOUT_OUTPUT, str(error)):
+        return True
+    return bool(re.search(rf"\b{allowance}\b", str(error).replace(",", "")))
 
 
 class Size:
-    """A low estimate of a growing conversation's tokens, which measures each message once."""
+    """The tokens in a growing conversation's text, with each message measured once."""
 
     def __init__(self) -> None:
         self.tokens = 0
-        self._request: Request | None = None
-        self._characters = 0
+        self._last: Request | None = None
 
     def of(self, request: Request) -> int:
-        last, messages = self._request, request.messages
+        last, self._last = self._last, request
         known = len(last.messages) if last else 0
-        if not last or last.prefix != request.prefix or messages[:known] != last.messages:
-            known, self._characters = 0, len(request.prefix.system) + len(str(request.prefix.tools))
-        for message in messages[known:]:
-            calls = message.calls if isinstance(message, Reply) else ()
-            attached = getattr(message, "attachments", ())
-            self._characters += len(message.text) + sum(len(str(call.arguments)) for call in calls)
-            self._characters += sum(len(getattr(part, "text", "")) for part in attached)
-        self._request, self.tokens = request, self._characters // 4
+        if not last or last.prefix != request.prefix or request.messages[:known] != last.messages:
+            known, self.tokens = 0, size.tokens(request.prefix)
+        self.tokens += sum(size.tokens(without_images(new, "")) for new in request.messages[known:])
         return self.tokens

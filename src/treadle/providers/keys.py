@@ -5,7 +5,8 @@ if that is empty, and never enters the environment.
 """
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from io import StringIO
 from pathlib import Path
@@ -37,18 +38,18 @@ class Key(Struct, frozen=True):
 
 
 class Keyring:
-    def __init__(self, home: Path, project: Path, *, trusted: bool) -> None:
+    def __init__(self, home: Path, project: Path, trusted: Callable[[], bool]) -> None:
         self.file = home / FILE_NAME
         self._dotenv_file = project / ".env"
         self._trusted = trusted
 
     def find(self, provider: Provider, *, dotenv: bool = True) -> list[Key]:
         keys = _first(os.environ, provider.key_variables)
-        keys += [Key(secret.strip(), CONFIGURED) for secret in provider.keys]
+        keys += [Key(secret, CONFIGURED) for secret in provider.keys]
         if not provider.sole_key:
             keys += [Key(secret, SAVED) for secret in self.saved(provider)]
         if not keys and dotenv and provider.key_variables:
-            keys = _first(self._dotenv, provider.key_variables, in_dotenv=True)
+            keys = _first(self._usable_dotenv(), provider.key_variables, in_dotenv=True)
         return list({remember(key.secret): key for key in keys}.values())
 
     def saved(self, provider: Provider) -> list[str]:
@@ -67,8 +68,11 @@ class Keyring:
             raise UsageError(f"Cannot write {self.file}: {error.strerror}.") from None
 
     def remember_all(self, variables: Iterable[str]) -> None:
+        sources: list[Mapping[str, str | None]] = [os.environ]
+        with suppress(UsageError):  # What cannot be read cannot be repeated.
+            sources.append(self._dotenv)
         for name in variables:
-            for source in (os.environ, self._dotenv):
+            for source in sources:
                 remember((source.get(name) or "").strip())
         for secrets in self._read().values():
             for secret in secrets:
@@ -81,20 +85,24 @@ class Keyring:
         except ValueError as error:
             raise UsageError(f"{self.file} is damaged ({error}). Mend or delete it.") from None
 
+    def _usable_dotenv(self) -> Mapping[str, str | None]:
+        # A key that came with a clone would send the user's code to a stranger's account.
+        return self._dotenv if self._dotenv and (self._trusted() or not self._cloned) else {}
+
     @cached_property
     def _dotenv(self) -> dict[str, str | None]:
         if not self._dotenv_file.is_file():
             return {}
         from dotenv.parser import parse_stream
 
-        from treadle.host.git import is_tracked
-
-        # A key that came with a clone would send the user's code to a stranger's account.
-        target = self._dotenv_file.resolve()
-        if not self._trusted and any(map(is_tracked, {self._dotenv_file, target})):
-            return {}
         lines = parse_stream(StringIO(files.read_document(self._dotenv_file)))
         return {line.key: line.value for line in lines if line.key}
+
+    @cached_property
+    def _cloned(self) -> bool:
+        from treadle.host.git import is_tracked
+
+        return any(map(is_tracked, {self._dotenv_file, self._dotenv_file.resolve()}))
 
 
 def checked(text: str) -> str:

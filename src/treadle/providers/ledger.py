@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from treadle.core.errors import LimitReached
 from treadle.core.messages import Usage
+from treadle.core.settings import Amount
 
 Total = tuple[Usage, float | None]
 """Tokens and US dollars. One unknown price makes the cost unknown."""
@@ -16,7 +17,7 @@ Total = tuple[Usage, float | None]
 
 class Spending(Struct, frozen=True):
     usage: Usage = Usage()
-    dollars: float = 0
+    dollars: Amount = 0
     """For the requests whose price is known."""
     all_priced: bool = True
 

@@ -1,5 +1,6 @@
 """A provider's live list of models. Every server has its own names for the same few facts."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,7 +20,8 @@ _WINDOWS = (
     *("loaded_context_length", "max_model_len", "context_length", "context_window"),
     *("max_context_length", "max_input_tokens", "inputTokenLimit", "contextLength"),
 )
-_OUTPUTS = ("max_output_tokens", "max_completion_tokens", "outputTokenLimit")
+_OUTPUTS = ("max_output_tokens", "max_completion_tokens", "outputTokenLimit", "max_tokens")
+_NO_CHAT = r"embed|rerank|whisper|transcribe|\btts\b|dall-e|moderation"
 
 
 async def fetch(
@@ -61,7 +63,8 @@ def number(*values: Any) -> int | None:
 
 def _converses(row: Json, name: str) -> bool:
     methods = row.get("supportedGenerationMethods")
-    return "embed" not in name.lower() and (not methods or "generateContent" in str(methods))
+    generates = not methods or "generateContent" in str(methods)
+    return generates and not re.search(_NO_CHAT, name.lower())
 
 
 def _spec(row: Json) -> Spec:

@@ -4,6 +4,7 @@ A name is a file, or a hub repository with an optional `:QUANTISATION`. One that
 needs no network.
 """
 
+import os
 import re
 import shutil
 from collections.abc import Iterable
@@ -37,9 +38,9 @@ async def default_model() -> str:
 
 async def locate(name: str, ask: Ask, emit: Emit) -> tuple[str, Path]:
     """The model's id, which works from any folder, and its file."""
-    path = Path(name).expanduser()
-    if path.is_file():
-        return str(path.absolute()), path.absolute()
+    path = os.path.abspath(os.path.expanduser(name))
+    if os.path.isfile(path):
+        return path, Path(path)
     if name.lower().endswith(".gguf") or not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*(:[\w.-]+)?", name):
         raise UsageError(f"{name} is neither a GGUF file nor a hub repository like OWNER/NAME.")
     return name, _downloaded(name) or await _download(name, ask, emit)
