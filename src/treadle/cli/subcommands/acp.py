@@ -1,0 +1,14 @@
+from argparse import ArgumentParser, Namespace
+
+from treadle.cli.flags import add_model_flags, overrides
+
+
+def configure(parser: ArgumentParser) -> None:
+    add_model_flags(parser)
+
+
+async def main(flags: Namespace) -> int:
+    from treadle.acp.agent import serve
+
+    await serve(overrides(flags))
+    return 0
