@@ -65,6 +65,8 @@ class Session:
         self._trusted_by_flag = trust
         self.reload_settings()
         self.emit = emit
+        self.attended = ask is not nobody
+        """Whether a person can be asked."""
         self.hooks = Hooks()
         self.inbox = Inbox()
         self._ask, self._asking = ask, asyncio.Lock()
