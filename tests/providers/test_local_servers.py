@@ -52,6 +52,14 @@ async def test_ollama_is_told_which_window_to_load(
         assert session.model.window == server.requests[0].json["options"]["num_ctx"] == expected
 
 
+async def test_ollama_may_fall_silent_while_the_model_writes_a_call(watched, server):
+    """P5"""
+    first, last = (json.dumps(OLLAMA_REPLY | {"done": done}).encode() for done in (False, True))
+    server.play(Http([first + b"\n", 0.4, last + b"\n"]))
+    result = await watched.run(model="ollama/m", base_url=server.url, idle_seconds=0.1)
+    assert result.text == "Hi.Hi." and not watched.retries
+
+
 async def test_the_loaded_window_beats_the_trained_one(watched, server, other):
     """P10"""
     llama_cpp(server, 4096)

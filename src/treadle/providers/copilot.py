@@ -23,6 +23,7 @@ from treadle.providers.keys import Key
 from treadle.providers.provider import Provider
 
 T = TypeVar("T")
+_GITHUB = "https://github.com"
 _USUAL_HOST = "https://api.individual.githubcopilot.com"
 _RENEW_EARLY_SECONDS = 300
 _SECONDS = 30
@@ -35,7 +36,8 @@ class _Pass(Struct):
     @property
     def host(self) -> str:
         proxy = re.search(r"proxy-ep=proxy\.([\w.-]+)", self.token)
-        return f"https://api.{proxy[1]}" if proxy else _USUAL_HOST
+        usual = _USUAL_HOST if _site() == _GITHUB else _site().replace("://", "://copilot-api.")
+        return f"https://api.{proxy[1]}" if proxy else usual
 
 
 class _Device(Struct):
@@ -62,12 +64,23 @@ class Copilot(Access):
             raise ProviderError("auth", "There is no GitHub token.")
         held = self._passes.get(key)
         if held is None or held.expires_at - _RENEW_EARLY_SECONDS < time.time():
-            api = os.environ.get("GITHUB_API_URL") or "https://api.github.com"
-            url = f"{api.rstrip('/')}/copilot_internal/v2/token"
-            held = await _github(self.client, self.provider, url, _Pass, bearer(key.secret))
-            self._passes[key] = held
+            held = self._passes[key] = await self._exchange(key)
         url = url_of(self.provider.base_url or held.host, call)
         return url, bearer(remember(held.token)) | _about(call)
+
+    async def _exchange(self, key: Key) -> _Pass:
+        api = os.environ.get("GITHUB_API_URL") or _site().replace("://", "://api.")
+        url = f"{api.rstrip('/')}/copilot_internal/v2/token"
+        try:
+            return await _github(self.client, self.provider, url, _Pass, bearer(key.secret))
+        except ProviderError as error:
+            if error.kind != "bad_request":
+                raise
+            raise ProviderError("auth", f"GitHub gives this token no Copilot: {error}") from None
+
+
+def _site() -> str:
+    return (os.environ.get("GITHUB_SERVER_URL") or _GITHUB).rstrip("/")
 
 
 def _about(call: Call) -> dict[str, str]:
@@ -86,8 +99,7 @@ def _about(call: Call) -> dict[str, str]:
 
 async def device_login(provider: Provider, client: Client, emit: Emit) -> str:
     """Have the user confirm a code in a browser, and return their GitHub token."""
-    site = (os.environ.get("GITHUB_SERVER_URL") or "https://github.com").rstrip("/")
-    form = {"client_id": provider.client_id or ""}
+    site, form = _site(), {"client_id": provider.client_id or ""}
     asked = form | {"scope": "read:user"}
     device = await _github(client, provider, f"{site}/login/device/code", _Device, form=asked)
     emit(Notice(f"Open {device.verification_uri} and enter the code {device.user_code}."))

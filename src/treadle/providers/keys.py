@@ -70,7 +70,7 @@ class Keyring:
     def remember_all(self, variables: Iterable[str]) -> None:
         sources: list[Mapping[str, str | None]] = [os.environ]
         with suppress(UsageError):  # What cannot be read cannot be repeated.
-            sources.append(self._dotenv)
+            sources.append(self._usable_dotenv())
         for name in variables:
             for source in sources:
                 remember((source.get(name) or "").strip())

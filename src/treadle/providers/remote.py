@@ -30,7 +30,9 @@ class RemoteModel:
         self.info = info
         self._access = access
         self._ledger = ledger
-        self._limits = limits
+        self._first_seconds, self._idle_seconds = limits.first_token_seconds, limits.idle_seconds
+        if info.wire == "ollama":  # It sends nothing while the model writes a call.
+            self._idle_seconds = max(self._idle_seconds, self._first_seconds)
         self._wire = wire_named(info.wire)
         self._encoder = Encoder(self._wire, info)
 
@@ -88,7 +90,7 @@ class RemoteModel:
         path = self._access.provider.paths.get(wire, "") + payload.path
         call = Call(path, wire, msgspec.json.encode(payload.body), payload.headers, request)
         async with (
-            asyncio.timeout(self._limits.first_token_seconds) as limit,
+            asyncio.timeout(self._first_seconds) as limit,
             self._access.send(call, key) as response,
         ):
             if response.status != 200:
@@ -106,9 +108,9 @@ class RemoteModel:
             if reading.draft.closed:
                 limit.reschedule(min(limit.when() or 0, clock() + _LINGER_SECONDS))
             elif deltas:  # Keep-alives are no sign of progress.
-                limit.reschedule(clock() + self._limits.idle_seconds)
+                limit.reschedule(clock() + self._idle_seconds)
 
     def _silence(self, reading: Reading) -> str:
         if any(block.announced for block in reading.draft.blocks.values()):
-            return f"The reply stalled for {self._limits.idle_seconds:g} s (idle_seconds)."
-        return f"No reply began in {self._limits.first_token_seconds:g} s (first_token_seconds)."
+            return f"The reply stalled for {self._idle_seconds:g} s (idle_seconds)."
+        return f"No reply began in {self._first_seconds:g} s (first_token_seconds)."

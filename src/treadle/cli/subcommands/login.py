@@ -18,4 +18,6 @@ async def main(flags: Namespace) -> int:
         provider = directory.get(flags.name) if flags.name else await pick_provider(session)
         piped = "" if sys.stdin.isatty() else sys.stdin.readline(1 << 16).lstrip("\ufeff").strip()
         print(await log_in(session, provider, piped))
+        if session.model.provider not in ("", provider.id):
+            print(f"To be sure of using it, run `treadle -p {provider.id}`.")
     return 0
