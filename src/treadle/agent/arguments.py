@@ -31,8 +31,14 @@ ALIASES = {
     "symbol": "name",
     "subagenttype": "agent",
     "jobid": "id",
+    "i": "ignore_case",
+    "caseinsensitive": "ignore_case",
+    "c": "context",
+    "operation": "action",
+    "character": "column",
 }
-_COMMENTARY = ("description", "explanation", "justification")  # Meant for other agents' screens.
+# These change only how other agents display a call or its result.
+_COMMENTARY = ("description", "explanation", "justification", "-n")
 _TYPES: dict[str, type | tuple[type, ...]] = {
     "integer": int,
     "number": (int, float),

@@ -64,10 +64,9 @@ class Run(Struct):
             try:
                 return await self._stream()
             except ProviderError as error:
-                remedies = await self.hooks.fire(RequestRefused(error))
-                if not remedies:
+                if not (remedy := await self.hooks.first(RequestRefused(error))):
                     raise
-                self.emit(Retrying(" ".join(remedies), 0))
+                self.emit(Retrying(remedy, 0))
 
     async def _deliver(self) -> None:
         while self.inbox.notes:

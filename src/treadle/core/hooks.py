@@ -42,7 +42,7 @@ class BeforeStep(Hook, frozen=True):
 
 
 class RequestRefused(Hook, frozen=True):
-    """A request failed for good. Text says what was mended, and the request goes again."""
+    """A request failed for good. The first text says what was mended, and it goes again."""
 
     error: ProviderError
 
@@ -112,3 +112,10 @@ class Hooks:
         """Run the handlers in the order they were added, and collect their text."""
         handlers = tuple(self._handlers.get(type(hook), ()))
         return [text for handler in handlers if (text := await handler(hook))]
+
+    async def first(self, hook: Hook) -> str | None:
+        """Run the handlers only until one has something to say."""
+        for handler in tuple(self._handlers.get(type(hook), ())):
+            if text := await handler(hook):
+                return text
+        return None

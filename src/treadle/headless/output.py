@@ -48,7 +48,11 @@ def _progress(event: Event) -> str | None:
         case ToolStarted():
             return f"→ {event.name} {event.title}"
         case ToolResult(is_error=True):
-            return f"  ✗ {one_line(event.text.rpartition(chr(10))[2], 200)}"
+            first, *rest = event.text.split("\n")
+            status = (
+                rest[-1] if rest and rest[-1].startswith("[") else ""
+            )  # A command's comes last.
+            return f"  ✗ {one_line(status or first, 200)}"
         case Retrying():
             return f"{event.reason} Retrying in {math.ceil(event.seconds)} s."
         case Notice():
