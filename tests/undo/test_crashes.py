@@ -105,6 +105,6 @@ def test_a_full_disk(tmp_path, moments):
     inner = Path(__file__).with_name("filling_disk.py")
     chosen = "-m slow" if moments > 4 else ""
     command = f"{sys.executable} -m pytest -qx -p no:cacheprovider {inner} {chosen}"
-    script = f"{mount} && {command} --basetemp {tmp_path}/base -o tmp_path_retention_policy=none"
+    script = f"{mount} && {command} --basetemp {tmp_path}/base -o tmp_path_retention_policy=failed"
     done = subprocess.run([*private, script], capture_output=True, text=True, check=False)
     assert f"{moments} passed" in done.stdout, done.stdout + done.stderr

@@ -111,3 +111,14 @@ def test_an_ignored_file_that_a_command_made_is_named_and_kept(treadle, project)
     root, _ = isolated(treadle, bash("echo 1 > results.csv; touch code"))
     assert "not applied: results.csv" in treadle.command("apply").out
     assert (root / "results.csv").exists() and (project / "code").exists()
+
+
+async def test_resuming_moves_into_a_conversations_copy_and_out_again(treadle, server, project):
+    server.play(bash("touch plain"), "Done.", bash("touch isolated"), "Done.")
+    plain, apart = (treadle("--json", *flags, "Go.").result for flags in ([], ["--isolate"]))
+    server.play(bash("ls"), "Done.", bash("ls"), "Done.")
+    async with treadle.session() as session:
+        for result, seen in ((apart, "isolated\nplain"), (plain, "plain")):
+            await session.history.resume(result["session_id"])
+            await session.run("Look.")
+            assert server.results[-1] == seen

@@ -330,12 +330,24 @@ async def test_uncertain_changes_can_be_unticked_and_are_always_redone(
     assert FileChange("mine", "created", uncertain=True) in changed.files
 
 
-async def test_nothing_is_undone_if_nobody_confirms(treadle, server, project):
+async def test_backing_out_undoes_nothing_and_headless_there_is_no_question(
+    treadle, server, project
+):
+    async def back_out(question):
+        return None
+
     server.play(bash("touch file"), "Done.")
-    async with treadle.session() as session:
+    async with treadle.session(ask=back_out) as session:
         await session.run("Go.")
         assert await execute(session, "/undo") == "Nothing was undone."
     assert (project / "file").exists()
+    assert "deleted  file" in treadle("--continue", "/undo").out
+
+
+def test_init_asks_the_model_for_instructions(treadle, server):
+    server.play("Written.")
+    assert treadle("/init Mention the linter.").out == "Written.\n"
+    assert "AGENTS.md" in (sent := server.requests[0].messages[-1]["content"]) and "linter" in sent
 
 
 def test_a_diff_holds_only_the_agents_changes(treadle, project, meanwhile):
@@ -424,3 +436,12 @@ def test_permissions_neither_hide_a_change_nor_stop_its_undoing(treadle, project
     undone = treadle.command("undo")
 
     assert tree() == before and "opened (not covered: unreadable)" in undone.out
+
+
+async def test_an_open_session_learns_of_an_undo_from_another_terminal(treadle, server):
+    server.play(bash("touch file"), "Done.", "Noted.")
+    async with treadle.session() as session:
+        await session.run("Go.")
+        assert treadle.command("undo").code == 0
+        await session.run("Go on.")
+    assert "deleted  file" in server.requests[-1].messages[-1]["content"]

@@ -42,7 +42,9 @@ class Changes:
             session.root = session.parent.root
         asked = session.overrides.get("isolate") if session.parent else session.settings.isolate
         if asked or ISOLATED in session.conversation.facts:
-            await self._isolate()
+            from treadle.app.isolation import Isolation
+
+            self._isolation = await Isolation.open(session)
 
     async def close(self) -> None:
         if self._timer:
@@ -110,17 +112,15 @@ class Changes:
 
         return Undoing(self._session)
 
-    async def _isolate(self) -> None:
-        from treadle.app.isolation import Isolation
-
-        self._isolation = await Isolation.open(self._session)
-
     async def _follow(self, hook: ConversationChanged) -> None:
         """A resumed conversation works where it did before."""
-        name = self._session.conversation.facts.get(ISOLATED)
-        if name and not (self._isolation and self._isolation.name == name):
+        session, current = self._session, self._isolation and self._isolation.name
+        name = session.conversation.facts.get(ISOLATED)
+        stays = not name and (session.settings.isolate or session.conversation.prefix is None)
+        if name != current and not stays:
             await self.close()
-            await self._isolate()
+            session.root = session.project
+            await self.open()
 
     async def _look_ahead(self, hook: BeforeStep) -> None:
         """In a large repository, take the first snapshot while the model replies."""

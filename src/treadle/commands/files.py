@@ -14,7 +14,7 @@ general advice."""
 
 async def undo(session: Session, argument: str) -> Outcome:
     _refuse(argument, "/undo")
-    return str(await session.changes.undo(confirm=True))
+    return str(await session.changes.undo(confirm=session.attended))
 
 
 async def redo(session: Session, argument: str) -> Outcome:

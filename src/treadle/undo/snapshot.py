@@ -120,8 +120,8 @@ class Snapshot:
         known, status = sighting.known, sighting.status
         limit, room = self._scope.max_file, self._scope.max_total - self._size
         if known and known.version.is_stored:
-            if recording and (known.size <= limit or known.stamp == _LOOK_AGAIN):
-                limit = LARGEST  # A change can be undone even if the file outgrew the limit.
+            if recording:  # The change that takes a file past the limit can still be undone.
+                limit = LARGEST if known.size <= limit else known.size
         elif status and stat.S_ISREG(status.st_mode) and room < status.st_size <= limit:
             sighting = replace(sighting, left_out=sighting.left_out or CROWDED)
         entry = self.look(sighting, limit)

@@ -1,6 +1,8 @@
 """`treadle undo`, and what `redo`, `diff` and `apply` share with it."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 from treadle.app.session import Session
 from treadle.config.load import home_folder
@@ -19,10 +21,14 @@ async def main(flags: Namespace) -> int:
         return show(await session.changes.undo())
 
 
-def resumed(flags: Namespace) -> Session:
-    """The session in the folder where it ran."""
+@asynccontextmanager
+async def resumed(flags: Namespace) -> AsyncIterator[Session]:
+    """The session in the folder where it ran, even if another Treadle has it open."""
     folder = catalogue.folder_of(home_folder(), flags.id) if flags.id else "."
-    return Session(folder, resume=flags.id or "latest", emit=_show_notice, isolate=False)
+    session = Session(folder, resume=flags.id or "latest", emit=_show_notice, isolate=False)
+    async with session:
+        session.history.write_alongside()
+        yield session
 
 
 def show(report: Report) -> int:
