@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from harness import wires
 from harness.driver import write
 from harness.server import Reply, bash, call, calls, error, stream
 from treadle.commands.dispatch import execute
@@ -223,6 +224,29 @@ def test_pairs_stay_whole_and_a_resume_loads_the_compacted_view(treadle, server)
         assert_pairs_are_whole(request)
     assert next(r for r in model.requests if "Work was done." in r.text).results
     assert model.requests[-1].body.startswith(model.requests[-2].body.removesuffix(b"]}"))
+
+
+@pytest.mark.parametrize("wire", wires.WIRES)
+def test_every_format_summarises_and_goes_on(treadle, server, wire):
+    flags = [
+        "-q",
+        *wires.provider(treadle, wire),
+        "--context-window",
+        "8000",
+        "-a",
+        "dangerous-auto",
+    ]
+    for n in range(5):
+        calls = [("bash", {"command": f"echo {n}"})]
+        server.play(
+            wires.reply(wire, f"Step {n}." + "x" * 4500, calls=calls, reasoning="Hm.", size=999)
+        )
+    server.play(wires.reply(wire, "Five steps ran."), wires.reply(wire, "Done."))
+
+    assert treadle.command(*flags, "Never push.").out == "Done.\n"
+    summary, after = server.requests[-2:]
+    assert "Step 0." in summary.text and "Step 0." not in after.text
+    assert all(text in after.text for text in ("Never push.", "Five steps ran.", "echo 4"))
 
 
 def test_the_count_from_before_a_compaction_does_not_set_off_another(treadle, server):

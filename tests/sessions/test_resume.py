@@ -163,6 +163,15 @@ async def test_a_session_that_was_moved_behind_its_back_forks(treadle, server):
     assert any(isinstance(event, Notice) and "fork" in event.text for event in events)
 
 
+async def test_an_undo_from_another_terminal_does_not_fork_the_open_session(treadle, server):
+    server.play(call("write", path="a.txt", content="x"), "Written.", "Fine.")
+    async with treadle.session() as session:
+        original = (await session.run("Write.")).session_id
+        assert treadle.command("undo").code == 0
+        assert (await session.run("And now?")).session_id == original
+    assert "Undid" in said(server)[-1]
+
+
 def test_a_killed_process_does_not_keep_its_session(treadle, server):
     original = start(treadle, "One.")
     server.play(stream(30))

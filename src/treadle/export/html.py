@@ -40,6 +40,7 @@ _PAGE = """\
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'"
 _IMAGE = r"data:image/(png|jpeg|gif|webp);base64,[A-Za-z0-9+/=]+"
 _OPEN_DIFF_LINES = 40  # A longer diff starts out folded.
+_COLOURED_READS = 500_000  # Characters in all. Colouring is slow, and swells the page.
 _DIFF_CLASSES = {"+": "added", "-": "removed", "@": "hunk"}
 
 
@@ -47,9 +48,10 @@ def render(document: Document) -> str:
     document = document.for_reading()
     blocks = document.blocks()
     prompts = {n: block for n, block in enumerate(blocks) if isinstance(block, UserMessage)}
-    body = []
+    reads = (block.result for block in blocks if isinstance(block, Action) and block.name == "read")
+    body, colours = [], sum(len(result.text) for result in reads if result) <= _COLOURED_READS
     for folded, group in groupby(enumerate(blocks), lambda pair: _is_folded(pair[1])):
-        html = "\n".join(_block(block, number) for number, block in group)
+        html = "\n".join(_block(block, number, colours) for number, block in group)
         body.append(f'<div class="steps">\n{html}\n</div>' if folded else html)
     return _PAGE.format(
         policy=_POLICY,
@@ -74,7 +76,7 @@ def _contents(prompts: dict[int, UserMessage]) -> str:
     return f'<nav aria-label="Turns"><ol>{"".join(links)}</ol></nav>'
 
 
-def _block(block: Block, number: int) -> str:
+def _block(block: Block, number: int, colours: bool) -> str:
     match block:
         case UserMessage():
             words = f'<p dir="auto">{escape(block.text.strip())}</p>'
@@ -92,10 +94,10 @@ def _block(block: Block, number: int) -> str:
                 '<details class="compacted"><summary>Context compacted</summary>'
                 f'<div class="prose">{"".join(notes)}</div></details>'
             )
-    return _action(block)
+    return _action(block, colours)
 
 
-def _action(action: Action) -> str:
+def _action(action: Action, colours: bool) -> str:
     rows = (f"<dt>{escape(k)}</dt><dd>{escape(v)}</dd>" for k, v in action.arguments.items())
     body = f"<dl>{arguments}</dl>" if (arguments := "".join(rows)) else ""
     result, badge, unfolded = action.result, action.state, False
@@ -104,7 +106,7 @@ def _action(action: Action) -> str:
         body += diff + (f"<pre>{escape(result.text)}</pre>" if "\n" in result.text else "")
         unfolded = result.diff.count("\n") <= _OPEN_DIFF_LINES
     elif result:
-        code = action.name == "read" and not result.is_error
+        code = colours and action.name == "read" and not result.is_error
         body += f"<pre>\n{highlighted(result.text, action.title if code else '')}</pre>"
         body += "".join(map(_image, result.images))
         badge = badge or count(result.text.count("\n") + 1, "line")

@@ -8,8 +8,7 @@ from markdown_it import MarkdownIt
 from pygments import highlight
 from pygments.formatters.html import HtmlFormatter
 from pygments.lexer import Lexer
-from pygments.lexers import get_lexer_by_name
-from pygments.util import ClassNotFound
+from pygments.lexers import get_all_lexers, get_lexer_by_name
 
 # Some of Pygments' patterns are slow on long or odd input.
 _HIGHLIGHT_LIMIT, _LINE_LIMIT = 12_000, 500
@@ -27,7 +26,7 @@ def prose(markdown: str) -> str:
 
 def highlighted(code: str, language: str) -> str:
     """`language` is its name, or a file's name. With neither, the code is only escaped."""
-    lexer = _lexer(language.rpartition(".")[2].lower())
+    lexer = _lexer(language.rpartition(".")[2].lower()) if language else None
     if not lexer or len(code) > _HIGHLIGHT_LIMIT or max(map(len, code.split("\n"))) > _LINE_LIMIT:
         return escape(code)
     return highlight(code, lexer, _formatter())
@@ -46,7 +45,10 @@ def _formatter() -> "HtmlFormatter[str]":
 
 @cache
 def _lexer(name: str) -> Lexer | None:
-    try:
-        return get_lexer_by_name(name, stripnl=False) if name != "raw" else None
-    except ClassNotFound:
-        return None
+    return get_lexer_by_name(name, stripnl=False) if name in _languages() else None
+
+
+@cache
+def _languages() -> set[str]:
+    """Asking for an unknown one would search every installed package for a plug-in."""
+    return {alias for _, aliases, _, _ in get_all_lexers(plugins=False) for alias in aliases}
