@@ -1,0 +1,1 @@
+"""Treadle and other agents, side by side against one scripted model."""
