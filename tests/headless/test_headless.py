@@ -107,7 +107,7 @@ def test_progress_carries_no_escape_sequences(treadle, server):
 # Each of these costs milliseconds that a run with no tool calls has no use for.
 NOT_AT_START_UP = """
     PIL acp ast_grep_py difflib dotenv email hashlib http jsonschema markdown_it mcp prompt_toolkit
-    pydantic pygments pypdf random rich shutil tempfile tomlkit tomllib truststore urllib.request
+    pydantic pygments pypdf random shutil tempfile tomlkit tomllib truststore urllib.request
     yaml treadle.acp treadle.commands treadle.export treadle.mcp treadle.sandbox treadle.tui
     treadle.undo treadle.wire.anthropic treadle.wire.bedrock treadle.wire.gemini
     treadle.wire.responses

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 import pytest
 import trustme
 
-from harness.server import ModelServer
+from harness.server import ModelServer, stream
 from treadle.core.errors import UsageError
 from treadle.http.client import Client, NetworkError
 
@@ -18,7 +18,9 @@ def secure(tmp_path):
     authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert("127.0.0.1", "model.invalid").configure_cert(context)
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
-    with ModelServer("Secure.", tls=context) as server:
+    slow = stream({"content": "Sec"}, 0.4, {"content": "ur"}, 0.01, {"content": "e."})
+    slow.hang_up = True  # While the client pauses to gather a trickle.
+    with ModelServer(slow, tls=context) as server:
         yield server, {"SSL_CERT_FILE": str(tmp_path / "ca.pem")}
 
 

@@ -1,6 +1,7 @@
 """HTTP/1.1 on asyncio's streams, parsed by llhttp. It follows no redirect and asks for no gzip."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 
@@ -12,6 +13,8 @@ from treadle.http.route import Route, Streams, parse_url
 CONNECT_SECONDS = 15
 BODY_LIMIT = 32 << 20
 _HEAD_LIMIT = 1 << 20
+_TRICKLE_AFTER_SECONDS, _TRICKLE_BYTES = 0.3, 8192
+_GATHER_SECONDS = 0.025
 
 
 class NetworkError(TreadleError):
@@ -21,13 +24,13 @@ class NetworkError(TreadleError):
 class Response:
     """Iterate over it for the body, in pieces as large as have arrived."""
 
-    def __init__(self, route: Route, reader: asyncio.StreamReader) -> None:
+    def __init__(self, route: Route, streams: Streams) -> None:
         self.status = 0
         self.headers: dict[str, str] = {}
         """By lower-case name."""
         self.reusable = False
         self._route = route
-        self._reader = reader
+        self._reader, self._writer = streams
         self._pieces: list[bytes] = []
         self._received = 0
         self._complete = False
@@ -35,12 +38,17 @@ class Response:
         self._parser = HttpResponseParser(self)
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
+        began, trickling = time.monotonic(), False
         while self._pieces or not self._complete:
             if self._pieces:
                 data = b"".join(self._pieces)
                 self._pieces.clear()
+                is_long = time.monotonic() - began > _TRICKLE_AFTER_SECONDS
+                trickling = is_long and len(data) < _TRICKLE_BYTES
                 yield data
             else:
+                if trickling and not self._writer.is_closing():
+                    await self._gather()
                 await self._receive()
 
     async def read(self, limit: int = BODY_LIMIT) -> bytes:
@@ -57,6 +65,17 @@ class Response:
             if self._received > _HEAD_LIMIT:
                 raise NetworkError(f"{self._route.authority} sent headers without end.")
             await self._receive()
+
+    async def _gather(self) -> None:
+        """Waking for each token of a long stream would cost more than all else that is done."""
+        transport = self._writer.transport
+        assert isinstance(transport, asyncio.Transport)
+        transport.pause_reading()
+        try:
+            await asyncio.sleep(_GATHER_SECONDS)
+        finally:
+            if not transport.is_closing():
+                transport.resume_reading()
 
     async def _receive(self) -> None:
         with _translated(self._route):
@@ -130,7 +149,7 @@ class Client:
 
 async def _exchange(route: Route, streams: Streams, message: bytes) -> tuple[Streams, Response]:
     reader, writer = streams
-    response = Response(route, reader)
+    response = Response(route, streams)
     try:
         if writer.is_closing():
             raise NetworkError(f"{route.authority} closed the connection.")
