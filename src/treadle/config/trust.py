@@ -1,8 +1,72 @@
-"""Whether a project's own `.treadle/` may apply."""
+"""Whether a project's own configuration may apply.
 
+Trust is kept in Treadle's home, for one folder and one fingerprint of that configuration. So a
+project cannot grant it to itself, a folder inside does not inherit it, and any change ends it.
+"""
+
+import os
+from collections.abc import Iterator
 from pathlib import Path
 
+from treadle.core.errors import UsageError
+from treadle.host import files
 
-def is_trusted(home: Path, root: Path) -> bool:
-    """Trust is not yet stored, so only `--trust` grants it."""
-    return False
+_NAMES = (".treadle", ".mcp.json", ".agents/skills")
+_FILE_LIMIT, _SIZE_LIMIT = 5000, 100 << 20
+
+
+def project_config(home: Path, project: Path) -> list[Path]:
+    """In the user's home folder, these names hold the user's own configuration."""
+    found = [path for name in _NAMES if os.path.exists(path := project / name) and path != home]
+    own = found and project == Path.home().resolve()
+    return [path for path in found if not (own and path.name == "skills")]
+
+
+def is_trusted(home: Path, project: Path) -> bool:
+    try:
+        if not (home / "trust").exists():
+            return False
+        return _record(home, project).read_text() == fingerprint(home, project)
+    except (OSError, UnicodeError, UsageError):
+        return False
+
+
+def set_trust(home: Path, project: Path, trusted: str | None) -> None:
+    """`trusted` is the fingerprint of what the user was shown. None withdraws trust."""
+    record = _record(home, project)
+    if trusted is None:
+        record.unlink(missing_ok=True)
+    else:
+        files.private_folder(record.parent)
+        files.write(record, trusted.encode(), mode=0o600)
+
+
+def fingerprint(home: Path, project: Path) -> str:
+    from hashlib import file_digest, sha256
+
+    whole = sha256()
+    for path in config_files(home, project):
+        with path.open("rb") as file:
+            whole.update(os.fsencode(path) + b"\0" + file_digest(file, "sha256").digest())
+    return whole.hexdigest()
+
+
+def config_files(home: Path, project: Path) -> Iterator[Path]:
+    """Links are followed, as they are when the files are used."""
+    waiting, seen, size = project_config(home, project), 0, 0
+    while waiting:
+        path, seen = waiting.pop(), seen + 1
+        if path.is_dir():
+            waiting += sorted(path.iterdir(), reverse=True)
+        elif path.is_file():
+            size += path.stat().st_size
+            yield from [path] if size <= _SIZE_LIMIT else []
+        if seen > _FILE_LIMIT or size > _SIZE_LIMIT:
+            limit = f"{_FILE_LIMIT:,} files or {_SIZE_LIMIT >> 20} MB"
+            raise UsageError(f"The project's configuration is over the limit of {limit}.")
+
+
+def _record(home: Path, project: Path) -> Path:
+    from hashlib import sha256
+
+    return home / "trust" / sha256(os.fsencode(project)).hexdigest()

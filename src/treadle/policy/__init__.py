@@ -1,1 +1,1 @@
-"""What may happen without asking: a pure function of a call's declared effects."""
+"""What may happen without asking, and which files are secret or protected."""

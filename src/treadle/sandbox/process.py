@@ -12,8 +12,10 @@ GRACE_SECONDS = 1.0
 
 
 class ProcessGroup(asyncio.SubprocessProtocol):
-    def __init__(self, on_output: Callable[[bytes], None]) -> None:
-        self._on_output = on_output
+    def __init__(
+        self, on_output: Callable[[bytes], None], on_errors: Callable[[bytes], None] | None
+    ) -> None:
+        self._sinks = {1: on_output, 2: on_errors or on_output}
         self._exited = asyncio.Event()
         self._drained = asyncio.Event()
 
@@ -26,14 +28,15 @@ class ProcessGroup(asyncio.SubprocessProtocol):
         on_output: Callable[[bytes], None],
         *,
         server: bool = False,
+        on_errors: Callable[[bytes], None] | None = None,
     ) -> "ProcessGroup":
         _, group = await asyncio.get_running_loop().subprocess_exec(
-            lambda: cls(on_output),
+            lambda: cls(on_output, on_errors),
             *argv,
             cwd=folder,
             env=env,
             stdin=PIPE if server else DEVNULL,
-            stderr=DEVNULL if server else STDOUT,
+            stderr=PIPE if on_errors else DEVNULL if server else STDOUT,
             start_new_session=True,
         )
         return group
@@ -67,7 +70,7 @@ class ProcessGroup(asyncio.SubprocessProtocol):
         self._transport = cast(asyncio.SubprocessTransport, transport)
 
     def pipe_data_received(self, fd: int, data: bytes | str) -> None:
-        self._on_output(cast(bytes, data))
+        self._sinks[fd](cast(bytes, data))
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
         if fd == 1:

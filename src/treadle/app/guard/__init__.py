@@ -1,0 +1,1 @@
+"""Joining the policy, the user's answers and the sandbox."""

@@ -1,0 +1,137 @@
+"""One call from its verdict to its result: judge, ask, confine, run, and explain a denial."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Awaitable, Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from treadle.app.guard.grants import Grants
+from treadle.core.errors import Blocked
+from treadle.core.shell import Access, Process
+from treadle.core.tools import Call, Effects, Output, Tool
+
+if TYPE_CHECKING:
+    from treadle.app.guard.confinement import Confinement
+    from treadle.app.guard.hosts import Hosts
+    from treadle.app.session import Session
+
+Run = Callable[[], Awaitable[Output]]
+
+
+class Supervisor:
+    def __init__(self, session: Session) -> None:
+        self.grants = Grants(session)
+        self._session = session
+        self._confinements: dict[Path, Confinement] = {}
+        self._knows_keys = False
+
+    @cached_property
+    def hosts(self) -> Hosts:
+        from treadle.app.guard.hosts import Hosts
+
+        return Hosts(self._session, "tools")
+
+    @property
+    def confinement(self) -> Confinement:
+        """A sub-agent that works in its parent's folder works in its parent's sandbox."""
+        session = self._session
+        if session.parent and session.parent.root == session.root:
+            return session.parent.safety.supervisor.confinement
+        if session.root not in self._confinements:
+            from treadle.app.guard.confinement import Confinement
+
+            self._confinements[session.root] = Confinement(session)
+        return self._confinements[session.root]
+
+    @property
+    def sandbox_name(self) -> str:
+        confinement = self._confinements.get(self._session.root)
+        return confinement.name if confinement else "sandbox"
+
+    async def close(self) -> None:
+        for confinement in self._confinements.values():
+            await confinement.close()
+
+    async def supervise(self, tool: Tool, call: Call, effects: Effects, run: Run) -> Output:
+        from treadle.app.guard import masking
+
+        self._learn_keys()
+        with masking.masking_failures(call):
+            await self.permit(tool, call, effects)
+            if not call.by_user:
+                masking.refuse_masks(tool, call, effects)
+            if effects.command is not None and call.access != "unconfined":
+                from treadle.app.guard.attempts import Attempts
+
+                return masking.masked(await Attempts(self._session, tool, call, effects, run).run())
+            if self._is_sandbox_at_work and (effects.writes or effects.command or effects.opaque):
+                async with self.confinement.outside():
+                    return masking.masked(await run())
+            return masking.masked(await run())
+
+    async def permit(
+        self, tool: Tool, call: Call, effects: Effects, *, writes: bool = False
+    ) -> None:
+        """Set `call.access`, asking if need be, or raise `Blocked`."""
+        session, is_command = self._session, effects.command is not None
+        sandboxed = is_command and session.safety.mode != "dangerous-auto"
+        confines = await self.confinement.probe() if sandboxed else "everything"
+        if call.by_user:
+            call.access = "approved" if sandboxed and confines != "nothing" else "unconfined"
+            return
+        verdict = self.grants.policy(confines).judge(call.name, effects, writes=writes)
+        if verdict.action == "deny":
+            raise Blocked(verdict.reason)
+        call.access = verdict.access
+        if verdict.action == "ask":
+            from treadle.app.guard.approvals import approve
+
+            await approve(session, tool, call, effects, verdict)
+            if confines == "nothing":
+                call.access = "unconfined"
+            elif is_command and session.safety.mode != "plan":
+                call.access = "approved"
+        for host in effects.hosts:
+            await self.hosts.admit_declared(host, call.name)
+
+    async def spawn(
+        self,
+        argv: Sequence[str],
+        access: Access,
+        on_output: Callable[[bytes], None],
+        *,
+        server: bool,
+    ) -> Process:
+        self._learn_keys()
+        if self._session.safety.mode == "dangerous-auto":
+            access = "unconfined"
+        elif access != "unconfined" and await self.confinement.probe() == "nothing":
+            access = "unconfined"
+            if server:  # The model chose to start it. All else here was approved, or is a hook.
+                await self._approve_server(argv)
+        return await self.confinement.spawn(argv, access, on_output, server=server)
+
+    @property
+    def _is_sandbox_at_work(self) -> bool:
+        owners = (each.safety.supervisor for each in self.grants.line)
+        found = (owner._confinements.get(self._session.root) for owner in owners)
+        return any(confinement and confinement.has_written for confinement in found)
+
+    def _learn_keys(self) -> None:
+        if not self._knows_keys:
+            self._knows_keys = True
+            self._session.models.remember_keys()
+
+    async def _approve_server(self, argv: Sequence[str]) -> None:
+        from treadle.app.guard.approvals import NO, YES, Unanswered, choose, record_denial
+        from treadle.core.questions import Question
+
+        text, command = "Start this server? There is no sandbox.", shlex.join(argv)
+        try:
+            await choose(self._session, Question("approval", text, [YES, NO], (), command, "bash"))
+        except Unanswered:
+            record_denial(self._session, command)
+            raise

@@ -1,0 +1,115 @@
+"""The policy's places as they are on disk now, and the sandbox layout that follows from them."""
+
+import asyncio
+import glob
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from treadle.core.shell import Access
+from treadle.host import files
+from treadle.policy.places import Places
+from treadle.policy.protection import Protection
+from treadle.policy.repositories import outer_git_folders
+from treadle.policy.rules import anchored
+from treadle.policy.survey import FOLDER_LIMIT, Survey
+from treadle.sandbox.caches import cache_folders
+from treadle.sandbox.following import Followed
+from treadle.sandbox.layout import Layout, Right
+
+_QUICK_SURVEY = 500  # Up to this many folders, a thread would cost more than it saves.
+
+
+class Terrain:
+    INCOMPLETE = (
+        f"The project has more than {FOLDER_LIMIT:,} folders. In the deepest, secrets are not "
+        "hidden from commands and nested repositories are not protected."
+    )
+
+    def __init__(self, places: Places) -> None:
+        self.is_complete = True
+        self._env_files, self._denied = Followed(), Followed()
+        self.move_to(places)
+
+    def move_to(self, places: Places) -> None:
+        """What is protected in the new places will be taken for the user's own."""
+        self.places = places
+        self._writable = [*places.roots, *outer_git_folders(places.root)]
+        self._survey, self._protection = Survey(places), Protection(places, self._writable)
+        self._denied.close()
+        self._layouts: dict[Access, tuple[object, Layout]] = {}
+        self._ignored: set[str] = set()
+        for folder in (places.home / "logs", places.user / ".cache"):  # A mount needs its folder.
+            with suppress(OSError):
+                files.private_folder(folder)
+
+    async def update(self, *, suspect: bool) -> list[Path]:
+        """Returns what was disarmed."""
+        if self._survey.size <= _QUICK_SURVEY:
+            return self._update(suspect)
+        return await asyncio.to_thread(self._update, suspect)
+
+    def layout(self, access: Access, scratch: Path, ports: tuple[int, ...]) -> Layout:
+        basis = (self._protection.read_only, self._env_files.paths, self._denied.paths, ports)
+        if access not in self._layouts or self._layouts[access][0] != basis:
+            rights = self._rights(access, scratch)
+            layout = Layout(rights, access != "read-only", tuple(self.places.temporary), ports)
+            self._layouts[access] = basis, layout
+        return self._layouts[access][1]
+
+    def git_environment(self, scratch: Path, env: Mapping[str, str]) -> dict[str, str]:
+        """Have git pass over hidden files: `git add -A` would fail on one that is not ignored."""
+        places, file = self.places, scratch / "ignore"
+        hidden = (*self._env_files.paths, *self._denied.paths)
+        names = {glob.escape(path.name) for path in hidden if places.root in path.parents}
+        if not names:
+            return {}
+        if names != self._ignored:
+            own = places.repositories.ignore_file(places.root)
+            lines = [own.read_bytes() if own.is_file() else b"", *map(os.fsencode, sorted(names))]
+            file.unlink(missing_ok=True)  # A command may have put a link here.
+            with file.open("xb") as opened:
+                opened.write(b"\n".join(lines))
+            self._ignored = names
+        index = int(count) if (count := env.get("GIT_CONFIG_COUNT", "")).isdecimal() else 0
+        return {
+            "GIT_CONFIG_COUNT": str(index + 1),
+            f"GIT_CONFIG_KEY_{index}": "core.excludesFile",
+            f"GIT_CONFIG_VALUE_{index}": str(file),
+        }
+
+    def close(self) -> None:
+        self._env_files.close()
+        self._denied.close()
+
+    def _update(self, suspect: bool) -> list[Path]:
+        places, found = self.places, self._survey.take()
+        patterns = (anchored(pattern, places.root) for pattern in places.deny_read)
+        # The survey has already searched the project for those that can match at any depth.
+        apart = (p for p in patterns if "**" not in p or not p.startswith(f"{places.root}/"))
+        named = (Path(name) for p in apart for name in _matching(p))
+        self._env_files.update(found.env_files)
+        self._denied.update(Path(os.path.realpath(path)) for path in (*found.denied, *named))
+        places.also_hidden = (*self._env_files.paths, *self._denied.paths)
+        self.is_complete = found.complete
+        return self._protection.review(found.protected, suspect=suspect)
+
+    def _rights(self, access: Access, scratch: Path) -> dict[Path, Right]:
+        places = self.places
+        rights: dict[Path, Right] = {places.home: "hidden"}
+        rights |= dict.fromkeys([*places.open_in_home, places.root], "read")
+        if access != "read-only":
+            rights |= dict.fromkeys(cache_folders(places.user), "cache")
+            rights |= dict.fromkeys(places.held, "read")
+            rights |= dict.fromkeys([*places.temporary, *self._writable, scratch], "write")
+            installed = (path for path in places.installed if path not in places.roots)
+            for path in (*installed, *self._protection.read_only, *places.stores):
+                if Layout(rights).right_at(path) == "write" and not places.hides(path.parent):
+                    rights[path] = "read"
+        secrets = [] if access == "approved" else [*places.stores, *self._env_files.paths]
+        return rights | dict.fromkeys([*secrets, *self._denied.paths, places.home], "hidden")
+
+
+def _matching(pattern: str) -> list[str]:
+    return glob.glob(pattern.replace("[", "[[]"), recursive=True, include_hidden=True)

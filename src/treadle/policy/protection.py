@@ -1,0 +1,106 @@
+"""Keeping commands from leaving behind anything that would later run outside the sandbox.
+
+- What exists is handed to the sandbox to keep read-only.
+- A mount cannot forbid a name that does not exist yet. So what appears while a command or job is
+  running is renamed to `NAME.blocked` when the command ends. Nothing is ever deleted.
+- A repository that a command made stays writable, as long as its config and hooks are inert.
+"""
+
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+from treadle.host.git import git, repository_root
+from treadle.policy.places import Places
+from treadle.policy.repositories import active_keys, git_folders
+
+# A path by its folder's inode, which no renaming changes, its name, and its target if it is a link.
+_Identity = tuple[int, str, str]
+
+
+class Protection:
+    def __init__(self, places: Places, writable: Sequence[Path]) -> None:
+        self.read_only: list[Path] = []
+        self._places, self._writable = places, writable
+        self._users: set[_Identity] | None = None
+        self._inert: dict[Path, int] = {}
+
+    def review(self, named: Sequence[Path], *, suspect: bool) -> list[Path]:
+        """Take in the protected names that a survey found. Returns the paths that were disarmed.
+
+        What is new is the user's own work, unless it is `suspect`.
+        """
+        users: dict[Path, _Identity] = {}
+        disarmed = []
+        for path, identity in dict(self._existing(named)).items():
+            if self._users is None or identity in self._users:
+                users[path] = identity
+            elif self._is_inert(path):
+                continue
+            elif suspect:
+                disarmed += _disarm(path)
+            else:
+                users[path] = identity
+        self._users, self.read_only = set(users.values()), list(users)
+        return disarmed
+
+    def _existing(self, named: Sequence[Path]) -> Iterator[tuple[Path, _Identity]]:
+        tops = {path.parent for path in named if path.name.lower() == ".git"}
+        tops |= set(filter(None, [repository_root(self._places.root)]))
+        paths = [path for path in named if path.name.lower() != ".git"]
+        paths += [path for top in tops for path in self._places.repositories.controls(top)]
+        for path in filter(os.path.lexists, paths):
+            path = Path(os.path.realpath(path.parent), path.name)
+            for each in {path, Path(os.path.realpath(path))} if path.is_symlink() else [path]:
+                if any(folder in self._writable for folder in each.parents):
+                    with suppress(OSError):
+                        yield each, _identity(each)
+
+    def _is_inert(self, path: Path) -> bool:
+        if path.is_symlink():
+            return False
+        match path.name:
+            case ".git":  # A pointer. What it points to is reviewed too, if commands can write it.
+                own, _ = git_folders(path.parent)
+                return any(folder in self._writable for folder in own.parents)
+            case "commondir":
+                linked = path.parent.parent.name == "worktrees" and path.is_file()
+                return linked and path.stat().st_size < 8 and path.read_bytes().strip() == b"../.."
+            case "hooks":
+                return path.is_dir() and not _live_hooks(path)
+            case "config" | "config.worktree" if path.is_file():
+                stamp = path.stat().st_ctime_ns
+                if self._inert.get(path) != stamp and not active_keys(path):
+                    self._inert[path] = stamp
+                return self._inert.get(path) == stamp
+        return False
+
+
+def _identity(path: Path) -> _Identity:
+    target = os.readlink(path) if path.is_symlink() else ""
+    path.lstat()
+    return path.parent.stat().st_ino, path.name, target
+
+
+def _live_hooks(folder: Path) -> list[Path]:
+    return [path for path in folder.iterdir() if path.suffix not in (".sample", ".blocked")]
+
+
+def _disarm(path: Path) -> list[Path]:
+    plain = not path.is_symlink()
+    path.parent.chmod(path.parent.stat().st_mode | 0o700)  # A command may have locked it.
+    if plain and path.name == "hooks" and path.is_dir():
+        return [each for hook in _live_hooks(path) for each in _disarm(hook)]
+    names = (f"{path.name}{f'.{number}' if number else ''}.blocked" for number in count())
+    aside = next(each for each in map(path.with_name, names) if not os.path.lexists(each))
+    path.rename(aside)
+    if plain and path.name == "config" and aside.is_file():  # A repository needs the rest of it.
+        shutil.copyfile(aside, path)
+        for key in set(active_keys(path)):
+            git(path.parent, "config", "--file", str(path), "--unset-all", key)
+        if active_keys(path):
+            path.unlink()
+    return [path]

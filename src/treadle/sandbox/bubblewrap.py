@@ -1,0 +1,97 @@
+"""Linux namespaces, through bubblewrap: the layout becomes mounts, the shallowest first.
+
+A hidden file is covered by a device that cannot be opened. An empty file would look like the real
+content, and could be committed or copied over it.
+"""
+
+import os
+import shutil
+import stat
+import subprocess
+import sys
+from pathlib import Path
+
+from treadle.sandbox.caches import stand_ins
+from treadle.sandbox.layout import Backend, Layout, Recipe, Right, Unavailable, inodes
+
+assert sys.platform == "linux"
+
+_ISOLATION = (
+    *("--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--as-pid-1"),
+    *("--cap-drop", "ALL", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
+)
+_RUN = Path("/run")  # Where services keep their sockets.
+_PROGRAMS_IN_RUN = ("/run/current-system", "/run/opengl-driver")  # NixOS.
+
+
+class Bubblewrap(Backend):
+    name = "bubblewrap"
+    confines = "everything"
+    has_own_network = True
+
+    def __init__(self, scratch: Path) -> None:
+        super().__init__(scratch)
+        # The system's own folders come first: a command may be able to write to others on PATH.
+        program = shutil.which("bwrap", path=os.defpath) or shutil.which("bwrap")
+        if program is None:
+            raise Unavailable("bwrap is not installed")
+        self._start = [program, *_ISOLATION, "--uid", str(os.getuid()), "--gid", str(os.getgid())]
+        on_path = (*os.get_exec_path(), *_PROGRAMS_IN_RUN)
+        self._run: dict[Path, Right] = {_RUN: "hidden"}
+        self._run |= {Path(folder): "read" for folder in on_path if folder.startswith("/run/")}
+        self._overlays: dict[Path, bool] = {}
+        self._stand_ins: dict[str, str] | None = None
+
+    def recipe(self, layout: Layout) -> Recipe:
+        layout = Layout(self._run | layout.rights, layout.writes)
+        rights = layout.rights | dict.fromkeys(self._host_sockets(layout), "hidden")
+        found = inodes(rights)
+        mounts, sealing = [], []
+        for path in sorted(found, key=lambda path: path.parts):
+            name = str(path)
+            match rights[path]:
+                case "hidden" if path.is_dir():
+                    mounts += ["--tmpfs", name]
+                    sealing += ["--remount-ro", name]
+                case "hidden":
+                    mounts += ["--ro-bind", os.devnull, name]
+                case "cache" if self._can_overlay(path):
+                    mounts += ["--overlay-src", name, "--tmp-overlay", name]
+                case right:
+                    mounts += ["--bind" if right == "write" else "--ro-bind", name, name]
+        wrapper = [*self._start, *mounts, *sealing]
+        return Recipe(wrapper, {"own_sockets": True}, self._env(layout), list(found.values()))
+
+    def _env(self, layout: Layout) -> dict[str, str]:
+        if not layout.writes:
+            return {"TMPDIR": "/dev/shm"}
+        if self._stand_ins is None:
+            covered = [path for path in layout.having("cache") if self._overlays.get(path)]
+            self._stand_ins = stand_ins(self.scratch, covered)
+        return self._stand_ins
+
+    def _can_overlay(self, cache: Path) -> bool:
+        """That takes bubblewrap 0.10, and a file system that can lie under another."""
+        if cache not in self._overlays:
+            overlay = ["--overlay-src", str(cache), "--tmp-overlay", str(cache)]
+            tried = subprocess.run(
+                [*self._start, *overlay, "true"], capture_output=True, check=False
+            )
+            self._overlays[cache] = tried.returncode == 0
+        return self._overlays[cache]
+
+    def _host_sockets(self, layout: Layout) -> list[Path]:
+        """A read-only mount does not stop a connection, so each socket is covered."""
+        with open("/proc/net/unix", "rb") as table:
+            names = {line.partition(b" /")[2].rstrip(b"\n") for line in table}
+        paths = (f"/{os.fsdecode(name)}" for name in names if name and name[:4] != b"run/")
+        sockets = (Path(os.path.realpath(path)) for path in paths if _is_socket(path))
+        visible = (path for path in sockets if layout.right_at(path) != "hidden")
+        return [path for path in visible if not path.is_relative_to("/dev")]
+
+
+def _is_socket(path: str) -> bool:
+    try:
+        return stat.S_ISSOCK(os.stat(path).st_mode)
+    except OSError:
+        return False

@@ -1,0 +1,72 @@
+"""What a sandbox allows, in no back end's terms, and what a back end makes of it."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import ClassVar, Literal
+
+from msgspec import Struct
+
+from treadle.core.errors import TreadleError
+
+Right = Literal["hidden", "read", "write", "cache"]
+"""A cache reads through to the host's, and what is written to it never gets there."""
+
+
+class Unavailable(TreadleError):
+    """A back end does not work on this machine."""
+
+
+class Layout(Struct, frozen=True):
+    """Everything is readable and nothing is writable, except as the deepest of `rights` says."""
+
+    rights: dict[Path, Right]
+    writes: bool = False
+    temporary: tuple[Path, ...] = ()
+    """Those of the writable folders that are shared with the rest of the machine."""
+    ports: tuple[int, ...] = ()
+    """The host's loopback ports that are open to a back end with no network of its own."""
+
+    def right_at(self, path: Path) -> Right:
+        return next((self.rights[p] for p in (path, *path.parents) if p in self.rights), "read")
+
+    def having(self, right: Right) -> list[Path]:
+        return [path for path, given in self.rights.items() if given == right]
+
+
+class Recipe(Struct, frozen=True):
+    """How to start a launcher. One that was started from an equal recipe is used again."""
+
+    wrapper: list[str] = []
+    """The program that runs it."""
+    rules: dict[str, object] = {}
+    """What it then does to itself: the arguments of `inside.kernel.confine`."""
+    env: dict[str, str] = {}
+    """Added to each command's environment."""
+    inodes: list[int] = []
+    """Rules hold for files, not names, so a file that is replaced needs a new launcher."""
+
+
+class Backend:
+    """The base confines nothing."""
+
+    name: ClassVar[str] = "no sandbox"
+    confines: ClassVar[Literal["everything", "read-only", "nothing"]] = "nothing"
+    has_own_network: ClassVar[bool] = False
+
+    def __init__(self, scratch: Path) -> None:
+        """`scratch` is a temporary folder of this sandbox's own. Raises `Unavailable`."""
+        self.scratch = scratch
+
+    def recipe(self, layout: Layout) -> Recipe:
+        return Recipe()
+
+
+def inodes(paths: Iterable[Path]) -> dict[Path, int]:
+    """Of those that exist."""
+    found = {}
+    for path in paths:
+        try:
+            found[path] = path.lstat().st_ino
+        except OSError:
+            continue
+    return found
