@@ -33,7 +33,9 @@ class Command:
         self._loop = asyncio.get_running_loop()
         for descriptor in filter(None, (output, feed)):
             os.set_blocking(descriptor, False)
-        self._loop.add_reader(output, self._read)
+
+    def listen(self) -> None:
+        self._loop.add_reader(self._output, self._read)
 
     async def wait(self) -> int:
         code, _ = await asyncio.shield(self._ending)

@@ -108,6 +108,7 @@ class Launcher:
             self._replies.pop(-number, None)
             command.release()
             raise OSError(-result, os.strerror(-result), argv[0])
+        command.listen()
         return command
 
     async def kill(self, command: int | None, signal_number: int = 0) -> bool:
