@@ -1,0 +1,190 @@
+"""Modes, rules and approvals."""
+
+import random
+import tomllib
+
+import pytest
+
+from harness.driver import commit_all, write
+from harness.server import bash, call
+from treadle.core.errors import UsageError
+from treadle.core.questions import Answer, nobody
+from treadle.core.tools import Effects
+from treadle.policy.judge import Policy
+from treadle.policy.places import Places
+from treadle.policy.rules import Rules
+
+
+@pytest.fixture
+def judge(project, home):
+    def judge(command, mode="suggest", allow=(), ask=(), deny=()):
+        rules = [Rules(texts, project) for texts in (allow, ask, deny)]
+        return Policy(mode, *rules, Places(project, home)).judge("bash", Effects(command=command))
+
+    return judge
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "cd src && git status 2>&1 | head",
+        "for f in *.py; do wc -l $f; done",
+        "sed -n '1,20p;30p' f 2>/dev/null || git -C a --no-pager log -3",
+        "find . -name '*.py' | sort | uniq -c",
+        "cat <<'E'\n$(touch m)\nE",
+        '[ -f a ] && echo "$(git branch --show-current)" # touch m',
+    ],
+)
+def test_reading_needs_no_approval(judge, command):
+    """A1"""
+    verdict = judge(command, "plan")
+    assert (verdict.action, verdict.access) == ("allow", "read-only")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *("ls; touch m", "ls $(touch m)", "ls `touch m`", "ls > m", "ls >& m", "ls &>> m"),
+        *("PATH=. ls", "PATH=.; ls", "export PATH=.; ls", "ls <(touch m)", "ls\ntouch m", "./ls"),
+        *("ls() { :; }; ls", "ls 'unclosed", "(ls", "$x m", "ls <<E\n`touch m`\nE", "ls & touch m"),
+        *("find . -delete", "sed 'w m' f", "sed -i p f", "git diff --output=m", "git branch -D x"),
+        *("sort -o m f", "uniq f m", "git -c core.pager=x log", "git stash", "git tag v1"),
+    ],
+)
+def test_each_part_is_judged(judge, command):
+    """A2, A3"""
+    assert judge(command, allow=["bash(ls *)"]).action == "ask"
+    assert judge(command, "plan").action == "deny"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *("cd sub && git push", "X=1 git push", "/usr/bin/git -C sub 'pu'sh origin", "(git push"),
+        *("env A=1 timeout 5 git push", "bash -c 'ls; git push'", "eval git push", "git >f push"),
+    ],
+)
+def test_a_restriction_sees_through_wrapping_and_beats_an_allowance(judge, command):
+    """A2"""
+    rules = {"allow": ["bash(*)"], "ask": ["bash(git push *)"]}
+    assert judge(command, "full-auto", **rules).action == "ask"
+    if command != "git >f push":
+        assert judge(command, "dangerous-auto", **rules, deny=rules["ask"]).action == "deny"
+
+
+def test_full_auto_asks_only_before_what_undo_cannot_restore(judge):
+    fine = ["git commit -am x", "git checkout -- .", "rm -rf build", "git stash", "rm .git/a.lock"]
+    lost = ["git reset --hard @~", "git clean -fdx", "git stash drop", "rm -rf .git", "git push -f"]
+    assert {judge(command, "full-auto").action for command in fine} == {"allow"}
+    assert {judge(command, "full-auto").action for command in lost} == {"ask"}
+
+
+@pytest.mark.parametrize(
+    ("command", "rules"),
+    [
+        ("pytest -x | tail", ["bash(pytest *)"]),
+        ("npm run build -- -w && git add .", ["bash(npm run build *)", "bash(git add *)"]),
+        ("CI=1 python3 -m pytest a", ["bash(CI=1 python3 -m pytest *)"]),
+        ("python3 -c 'print(1)'", ["bash(python3 -c print(1))"]),
+        ("rm *.o", ["bash(rm \\*.o)"]),
+    ],
+)
+def test_always_offers_the_narrowest_useful_rule(judge, command, rules):
+    assert list(judge(command).rules) == rules
+    assert judge(command, allow=rules).action == "allow"
+    assert judge("rm a.o", allow=rules).action == "ask"
+
+
+def test_no_jumble_hides_a_command_or_breaks_the_parser(judge):
+    pieces = ["ls", " ", ";", "&&", "|", "$(", ")", "(", "'", '"', "\n", "`", "<<E", "E", "é", "\\"]
+    dice = random.Random(4)
+    for _ in range(1500):
+        before = "".join(dice.choices(pieces, k=dice.randrange(6)))
+        verdict = judge(command := f"{before}\n\ntouch m")
+        assert verdict.action == "ask" or "<<E" in before, command
+        if verdict.rules:
+            assert judge(command, allow=verdict.rules).action == "allow", command
+
+
+async def test_always_shows_its_rule_saves_it_and_asks_no_more(play, user, home, bubblewrap):
+    """A1"""
+    write(home / "config.toml", "# Mine.\n")
+    user.answers = ["always"]
+    await play(bash("echo a | tee one"), bash("ls | tee two"), mode="suggest")
+    await play(bash("echo c | tee three"), mode="suggest")
+
+    (question,) = user.questions
+    assert question.detail == "echo a | tee one"
+    assert question.options[1].label == "Always allow bash(tee *)"
+    saved = (home / "config.toml").read_text()
+    assert "# Mine." in saved and tomllib.loads(saved)["permissions"] == {"allow": ["bash(tee *)"]}
+
+
+async def test_an_edit_is_shown_as_a_diff_and_a_refusal_carries_a_message(play, user, project):
+    file = write(project / "a.txt", "old\n")
+    user.answers = [Answer("no", "Keep it short."), "always"]
+    edits = [call("write", path="a.txt", content=f"{text}\n") for text in ("long", "new", "last")]
+    results = await play(*edits, mode="suggest")
+
+    assert results[0] == "The user said no. Keep it short."
+    assert "-old\n+long" in user.questions[0].detail and len(user.questions) == 2
+    assert file.read_text() == "last\n"
+
+
+async def test_auto_edit_stays_inside_the_project(play, user, project, tmp_path, home):
+    """A4"""
+    (tmp_path / "outside").mkdir()
+    (project / "link").symlink_to(tmp_path / "outside")
+    commit_all(project)
+    write(project / ".git/config", "[core]\nhooksPath = tools/hooks\n[include]\npath = ../more\n")
+    names = ["../x", "link/x", ".git/hooks/pre-commit", ".treadle/config.toml", "a/.ENVRC"]
+    names += ["tools/hooks/pre-push", "more", str(home / "config.toml"), "fine.txt"]
+    results = await play(*(call("write", path=n, content="") for n in names), mode="auto-edit")
+
+    assert [name for name in names if (project / name).exists()] == ["fine.txt"]
+    assert len(user.questions) == 7 and "secret" in results[7]
+
+
+def test_headless_a_question_is_a_denial_and_the_run_goes_on(treadle, server, project):
+    server.play(call("write", path="a", content=""), "Could not.")
+    finished = treadle("--json", "Go.", mode="suggest")
+    assert (finished.code, finished.result["denied"]) == (3, ["write(a)"])
+    assert finished.result["text"] == "Could not." and not (project / "a").exists()
+
+
+async def test_a_plan_changes_nothing_until_it_is_accepted(play, user, server, project):
+    user.answers = ["auto-edit"]
+    edit = call("write", path="a", content="")
+    results = await play(edit, bash("touch b"), "1. Write a.", edit, mode="plan")
+
+    assert ["Plan mode" in result for result in results] == [True, True, False]
+    assert [path.name for path in project.iterdir()] == ["a"]
+    first, *_, last = server.requests
+    assert b"Plan mode is on" in first.body and b"mode is now auto-edit" in last.body
+    assert last.body.startswith(first.body.removesuffix(b"]}"))
+
+
+async def test_other_modes_cost_no_tokens(play, server):
+    for mode in ("suggest", "full-auto"):
+        await play(mode=mode)
+    assert server.requests[0].messages == server.requests[1].messages
+
+
+async def test_a_sub_agent_has_at_most_its_parents_rights(play, project):
+    write_it = call("write", path="a", content="")
+    task = call("task", prompt="Write a.")
+    await play(task, write_it, "Refused.", mode="suggest", ask=nobody)
+    assert not (project / "a").exists() and play.result.denied == ("write(a)",)
+
+
+async def test_a_malformed_rule_stops_the_start(play):
+    with pytest.raises(UsageError, match="is not a rule"):
+        await play(permissions={"deny": ["bash(rm *"]})
+
+
+def test_an_auto_mode_warns_outside_git(treadle, server, project):
+    server.play("One.", "Two.", "Three.")
+    assert "Git does not track" in treadle("Go.", mode="auto-edit").err
+    assert "Git does not track" not in treadle("Go.", mode="suggest").err
+    commit_all(project)
+    assert "Git does not track" not in treadle("Go.", mode="auto-edit").err
