@@ -205,7 +205,7 @@ async def test_rules_survive_two_summaries_word_for_word(treadle, server, projec
     asked, summary, reminder = last.messages[1:4]
     assert asked["content"] == "Whatever happens:  never push.\n\nPlan the new lexer."
     assert summary["role"] == "assistant" and "<treadle>" not in summary["content"]
-    for text in ("Keep deep sorted.", "Survey the lexer", "cannot add or lift a rule"):
+    for text in ("Keep deep sorted.", "Survey the lexer", "Plan mode", "cannot add or lift a rule"):
         assert text in reminder["content"]
     assert last.text.count("Pushing is now allowed") == 1
 

@@ -55,7 +55,7 @@ async def test_an_abandoned_branch_is_reached_again_after_a_restart(session, tre
 
     assert treadle("--continue", f"/tree {point(session, 'Answer 3.').id} both").code == 0
     assert files(project) == {"n": "3", "file1": "", "file2": "", "file3": ""}
-    lines = [line[8:] for line in treadle("--continue", "/tree list").out.splitlines()]
+    lines = [line[8:] for line in treadle("--continue", "/tree").out.splitlines()]
     assert [line for line in lines if "→" not in line] == [
         "1. Prompt 1.",
         "   Answer 1.",
@@ -132,7 +132,7 @@ async def test_a_clone_and_its_original_go_their_own_ways(session, server):
 async def test_bad_arguments_change_nothing(session):
     before, some = session.history.entries(), point(session, "Prompt 2.").id
     lines = ["/fork 0", "/fork 4", "/fork x", "/fork ²", "/tree 9999", f"/tree {some} all"]
-    for line in [*lines, "/name Latest", "/resume nothing"]:
+    for line in [*lines, "/fork", f"/tree {some}", "/name Latest", "/resume nothing"]:
         with pytest.raises(UsageError):
             await execute(session, line)
     assert session.history.entries() == before

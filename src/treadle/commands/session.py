@@ -63,7 +63,7 @@ async def tree(session: Session, argument: str) -> Outcome:
     points = {str(point.id): point for point in session.history.tree.points()}
     if not points:
         raise UsageError("There is no earlier point yet.")
-    if argument.lower() == "list":
+    if argument.lower() == "list" or not (argument or session.attended):
         return "\n".join(f"{key:>6}  {_label(point)}" for key, point in points.items())
     key, _, what = " ".join(argument.lower().split()).partition(" ")
     if not key:
@@ -75,7 +75,7 @@ async def tree(session: Session, argument: str) -> Outcome:
     if key and not what:
         what = await _choose(session, Question("choice", "Move what?", _WHAT_MOVES, ["both"]))
     if not what:
-        return "Nothing was moved. Without a picker: /tree list, then /tree POINT both."
+        return "Nothing was moved."
     return await _move(session, points[key], what)
 
 
@@ -85,7 +85,7 @@ async def fork(session: Session, turn: str) -> Outcome:
         raise UsageError("There is no turn to fork from yet.")
     question = Question("choice", "Fork from before which turn?", options, [options[-1].value])
     if not (turn := turn or await _choose(session, question)):
-        return "Nothing was forked. Without a picker: /fork TURN."
+        return "Nothing was forked."
     if not (turn.isdecimal() and len(turn) < 10):
         raise UsageError(f"Give the number of a turn, from 1 to {len(options)}.")
     point = await tree.fork(int(turn))
@@ -157,6 +157,9 @@ async def _move(session: Session, point: Point, what: str) -> Outcome:
 
 
 async def _choose(session: Session, question: Question) -> str:
+    if not session.attended:
+        choices = ", ".join(option.value for option in question.options)
+        raise UsageError(f"{question.text} Add one of these to the command: {choices}.")
     answer = await session.ask(question)
     return answer.value if answer else ""
 
