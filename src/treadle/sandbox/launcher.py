@@ -73,9 +73,8 @@ class Launcher:
             await self.close()
             raise
         if result:
-            said = one_line((await self.close()).strip().rpartition("\n")[2], 300)
             reason = "a forbidden write succeeded" if result > 0 else os.strerror(-result)
-            raise Unavailable(said or reason)
+            raise Unavailable(await self.close() or reason)
 
     async def run(
         self,
@@ -107,6 +106,8 @@ class Launcher:
         if result < 0:
             self._replies.pop(-number, None)
             command.release()
+            if not self.alive:
+                raise Unavailable(f"The sandbox ended. {await self.close()}".rstrip())
             raise OSError(-result, os.strerror(-result), argv[0])
         command.listen()
         return command
@@ -126,7 +127,7 @@ class Launcher:
         return lent
 
     async def close(self) -> str:
-        """End it and all that it started. Returns what it wrote to stderr."""
+        """End it and all that it started. Returns its last line on stderr."""
         self._hang_up()
         deadline = self._loop.time() + 3 * GRACE_SECONDS
         while self._process.poll() is None:
@@ -137,7 +138,8 @@ class Launcher:
             return ""
         with self._process.stderr as errors:
             os.set_blocking(errors.fileno(), False)
-            return (errors.read() or b"").decode(errors="replace")
+            said = (errors.read() or b"").decode(errors="replace")
+        return one_line(said.strip().rpartition("\n")[2], 300)
 
     def _ask(self, *request: object) -> Reply:
         return self._send((next(self._numbers), *request), [])

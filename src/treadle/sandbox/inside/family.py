@@ -49,13 +49,13 @@ if sys.platform == "linux":
     def send(number: int, command: int | None, leaders: list[int]) -> int:
         """Signal the processes of a command, or of all. Returns how many there were."""
         children: dict[int, list[tuple[int, int]]] = {}
-        for pid, parent, session in _living():
-            children.setdefault(parent, []).append((pid, session))
+        for pid, parent, group in _living():
+            children.setdefault(parent, []).append((pid, group))
         waiting, reached = [(os.getpid(), command is None)], 0
         while waiting:
             parent, inherited = waiting.pop()
-            for pid, session in children.pop(parent, ()):
-                chosen = inherited or session in leaders or _mark_of(pid) == command
+            for pid, group in children.pop(parent, ()):
+                chosen = inherited or group in leaders or _mark_of(pid) == command
                 reached += chosen and _deliver(pid, number)
                 waiting.append((pid, chosen))
         return reached
@@ -65,11 +65,11 @@ if sys.platform == "linux":
         for name in filter(str.isdigit, os.listdir("/proc")):
             try:
                 with open(f"/proc/{name}/stat", "rb") as file:
-                    state, parent, _, session = file.read().rpartition(b")")[2].split()[:4]
+                    state, parent, group = file.read().rpartition(b")")[2].split()[:3]
             except (OSError, ValueError):
                 continue
             if state != b"Z":
-                found.append((int(name), int(parent), int(session)))
+                found.append((int(name), int(parent), int(group)))
         return found
 
     def _mark_of(pid: int) -> int | None:

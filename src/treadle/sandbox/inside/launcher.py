@@ -91,7 +91,7 @@ class Server:
             argv,
             env,
             file_actions=[(os.POSIX_SPAWN_DUP2, stream, i) for i, stream in enumerate(streams)],
-            setsid=True,
+            setpgroup=0,
             setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
         )
         self._leaders[number], self._running[pid] = pid, number
