@@ -100,7 +100,8 @@ async def test_an_overload_backs_off_until_patience_ends(watched, gateway, serve
     gateway()
     server.play(*[error(503)] * 20)
     assert "overloaded" in (await watched.run(retry_seconds=10)).error
-    assert [int(retry.seconds) for retry in watched.retries] == [1, 2, 4]
+    waits = [retry.seconds for retry in watched.retries]
+    assert waits == pytest.approx([1, 2, 4], rel=0.3)  # They are jittered.
 
 
 async def test_a_dropped_idle_connection_is_reopened_in_silence(watched, gateway, server):

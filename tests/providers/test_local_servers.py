@@ -132,6 +132,7 @@ def test_the_doctor_passes_a_sound_server(treadle, server):
     server.play(call("read", path="notes.txt"), counting())
     _, marks = doctor(treadle, server)
     assert [marks[name] for name in ("Key", "Window", "Tool call", "Truncation")] == ["✓"] * 4
+    assert {"Sandbox", "Additions"} <= marks.keys()
 
 
 def test_the_doctor_finds_each_fault_and_its_fix(treadle, server):

@@ -64,8 +64,8 @@ class Chooser:
         if self.choice is None:
             from treadle.app.setup import first_run
 
-            self._adopt((await first_run(self._session, self._lost), "from now on"))
-            self._lost = ""
+            self.choice = await first_run(self._session, self._lost)
+            self._lost, self._reason = "", "from now on"
         return self.choice
 
     def announce(self, model: ModelInfo) -> None:

@@ -100,7 +100,8 @@ def require_extra(extra: str, module: str, purpose: str) -> None:
     except ModuleNotFoundError:  # Not even its parent package is there.
         found = None
     if found is None:
-        raise UsageError(f"{purpose} needs an extra: pip install 'treadle[{extra}]'.")
+        fix = f"run `pip install '.[{extra}]'` in Treadle's checkout"
+        raise UsageError(f"{purpose} needs an extra: {fix}.")
 
 
 def bearer(token: str) -> dict[str, str]:

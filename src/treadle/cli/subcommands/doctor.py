@@ -22,7 +22,7 @@ async def main(flags: Namespace) -> int:
     options = {"emit": show_notices, "ask": ask_in_terminal, "trust": flags.trust}
     async with Session(**options, **overrides(flags)) as session:
         findings = [_shown(finding) async for finding in check_model(session)]
-        for part in (session.tools, session.extensions):
+        for part in (session.safety, session.tools, session.extensions):
             findings += map(_shown, await part.diagnose())
     return int(any(finding.state == "failed" for finding in findings))
 
