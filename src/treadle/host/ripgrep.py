@@ -45,12 +45,21 @@ def names_in(listing: bytes) -> list[str]:
 
 async def run(root: Path, folder: Path, *arguments: str) -> bytes:
     """What ripgrep prints in `folder`. Unlike `list_files`, this can be cancelled."""
+    code, output, errors = await _finished(command(root, *arguments), folder)
+    complaint = errors.decode(errors="replace").removeprefix("rg: ").strip()
+    if code == 2 and complaint and not output and "No files were" not in complaint:
+        raise Rejected(complaint)
+    return output
+
+
+async def has_files(root: Path, folder: Path) -> bool:
+    code, _, _ = await _finished(command(root, "--files", "--quiet"), folder)
+    return code == 0
+
+
+async def _finished(argv: list[str], folder: Path) -> tuple[int | None, bytes, bytes]:
     process = await asyncio.create_subprocess_exec(
-        *command(root, *arguments),
-        cwd=folder,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
+        *argv, cwd=folder, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE
     )
     try:
         async with asyncio.timeout(SECONDS):
@@ -61,10 +70,7 @@ async def run(root: Path, folder: Path, *arguments: str) -> bytes:
         if process.returncode is None:
             process.kill()
             await process.communicate()
-    complaint = errors.decode(errors="replace").removeprefix("rg: ").strip()
-    if process.returncode == 2 and complaint and not output and "No files were" not in complaint:
-        raise Rejected(complaint)
-    return output
+    return process.returncode, output, errors
 
 
 def _program(root: Path) -> str:

@@ -14,7 +14,7 @@ from treadle.tools.searching.tree import by_folder, outline
 
 MAX_NAMES = 200
 MAX_CONTEXT = 50
-_OUTLINE_LINES = 80
+_OUTLINE_LINES = 100
 
 
 class Grep(Tool):

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from treadle.core.workspace import Workspace, shown
 from treadle.host import ripgrep
@@ -27,11 +26,10 @@ class Scope(Struct, frozen=True):
             raise missing(workspace, path)
         if not path.is_dir():
             return cls(workspace, path.parent, (path.name,))
-        scope = cls(workspace, path)
         # Whoever names a folder that is wholly ignored, like a virtualenv, means to look inside.
-        if path != workspace.root and not await scope.run(*ripgrep.LIST):
-            return replace(scope, flags=("--no-ignore",))
-        return scope
+        if path != workspace.root and not await ripgrep.has_files(workspace.root, path):
+            return cls(workspace, path, flags=("--no-ignore",))
+        return cls(workspace, path)
 
     async def run(self, *arguments: str, names: Iterable[str] | None = None) -> bytes:
         # ripgrep takes a bare "-" for stdin.

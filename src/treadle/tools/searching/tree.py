@@ -1,4 +1,4 @@
-"""File names as an outline that fits its room: folders open level by level, smallest first."""
+"""File names as an outline that fits its room: the folders that sum up most open first."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -23,18 +23,15 @@ class Folder(Struct):
 def outline(names: Iterable[str], room: int) -> list[str]:
     """Folders open while the whole stays within `room` lines. The top one always does."""
     top = _folder_of(names)
-    level, left = [top], room - top.entries
-    while level:
-        inner = [folder for parent in level for folder in parent.folders.values()]
-        level = []
-        for folder in sorted(inner, key=lambda folder: folder.entries):
-            if folder.entries <= left:
-                folder.is_open, left = True, left - folder.entries
-                level.append(folder)
+    closed, room = list(top.folders.values()), room - top.entries
+    while closed := [folder for folder in closed if folder.entries <= room]:
+        best = max(closed, key=lambda folder: folder.total / folder.entries)
+        best.is_open, room = True, room - best.entries
+        closed = [folder for folder in closed if not folder.is_open] + [*best.folders.values()]
     return list(_lines(top, ""))
 
 
-def by_folder(names: Iterable[str], most: int = 12) -> str:
+def by_folder(names: Iterable[str], most: int = 8) -> str:
     """Where most of `names` are, for a footer."""
     counts = Counter(name.rpartition("/")[0] or "." for name in names)
     listed = [f"{folder}/ ({number:,})" for folder, number in counts.most_common(most)]

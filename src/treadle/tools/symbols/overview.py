@@ -19,7 +19,7 @@ _IMPORT = (
     r"""|\b(?:from |require\()['"][^'"]{1,150}"""
 )
 _NAMED_BY_FOLDER = ("__init__", "index", "mod", "lib")
-_SECONDARY = r"(?i)(^|[/_.])(tests?|spec|examples?|_?vendor|third_party|fixtures|min)[/_.]"
+_SECONDARY = r"(?i)(^|[/_.])(test(s|data)?|spec|examples?|_?vendor|third_party|fixtures|min)[/_.]"
 _MOST_PARSED = 500
 _SHORTEST_LINE = 160
 
@@ -35,28 +35,28 @@ async def overview(index: Index, scope: Scope, room: int) -> str:
 
 
 def _fitted(index: Index, scope: Scope, names: list[str], imports: bytes, room: int) -> str:
-    ranked, lines = _ranked(names, imports), dict[str, str]()
-    width = max(_SHORTEST_LINE, room // len(names))
+    width, room = (
+        max(_SHORTEST_LINE, room // len(names)),
+        room * 9 // 10,
+    )  # The rest is the footer's.
+    folders: dict[str, list[str]] = {}
+    ranked, looked_at = _ranked(names, imports), 0
     for name in ranked[:_MOST_PARSED]:
-        line = _summary(index.symbols(scope.folder / name), width)
-        room -= len(name.rpartition("/")[2]) + len(line) + 4
-        room -= 0 if _has_folder(lines, name) else len(scope.shown(name))
-        if room < 0 and lines:
-            break
-        lines[name] = line
-    report, folder = [], None
-    for name in sorted(lines, key=lambda name: name.rpartition("/")[::2]):
-        parent, _, file = scope.shown(name).rpartition("/")
-        report += [f"{parent or '.'}/"] * (parent != folder)
-        report.append(f" {file}: {lines[name]}".removesuffix(": "))
-        folder = parent
-    if rest := [scope.shown(name) for name in ranked[len(lines) :]]:
-        report.append(f"[{count(len(rest), 'less used file')} left out, in {by_folder(rest)}]")
-    return "\n".join(report)
-
-
-def _has_folder(names: dict[str, str], name: str) -> bool:
-    return any(other.rpartition("/")[0] == name.rpartition("/")[0] for other in names)
+        if summary := _summary(index.symbols(scope.folder / name), width):
+            folder, _, file = scope.shown(name).rpartition("/")
+            line = f" {file}: {summary}"
+            room -= len(line) + 1 + (0 if folder in folders else len(folder) + 2)
+            if room < 0 and folders:
+                break
+            folders.setdefault(folder, []).append(line)
+        looked_at += 1
+    report = [
+        line for name in sorted(folders) for line in [f"{name or '.'}/", *sorted(folders[name])]
+    ]
+    if rest := ranked[looked_at:]:
+        where = by_folder(scope.shown("/".join(name.split("/")[:3])) for name in rest)
+        report.append(f"[{count(len(rest), 'less used file')} left out, in {where}]")
+    return "\n".join(report) or "Its source files define nothing."
 
 
 def _ranked(names: list[str], imports: bytes) -> list[str]:
@@ -78,19 +78,32 @@ def _imported_as(name: str) -> str:
 
 
 def _summary(symbols: list[Symbol], width: int) -> str:
-    """Top-level names, with their members if there is room. Private ones and values go first."""
-    groups = {symbol.path for symbol in symbols if symbol.kind == "group"}
-    groups -= {symbol.path for symbol in symbols if symbol.kind == "type"}
-    members: dict[str, list[str]] = {}
-    for symbol in sorted(symbols, key=lambda s: (s.path[-1][:1] == "_", s.kind != "type")):
-        top, *inner = [
-            p for n, p in enumerate(symbol.path, 1) if symbol.path[:n] not in groups
-        ] or [""]
-        if top and symbol.kind in ("type", "function") and len(inner) < 2:
-            members.setdefault(top, []).extend(name for name in inner if name[:1] != "_")
-    full = [f"{t}({' '.join(dict.fromkeys(m))})" if m else t for t, m in members.items()]
-    if len(line := " ".join(full)) <= width and full:
-        return line
-    tops = list(members) or [s.path[-1] for s in symbols if s.kind == "value"]
-    line = " ".join(dict.fromkeys(tops))
+    """Top-level names, and as many of their members as there is room for."""
+    members = _members(symbols)
+    for most in (100, 12, 4, 0):
+        line = " ".join(_with_members(top, names, most) for top, names in members.items())
+        if len(line) <= width:
+            break
+    line = line or " ".join(dict.fromkeys(s.path[-1] for s in symbols if s.kind == "value"))
     return line if len(line) <= width else f"{line[:width].rpartition(' ')[0]} …"
+
+
+def _with_members(top: str, names: list[str], most: int) -> str:
+    shown = names[:most] + ["…"] * (len(names) > most)
+    return f"{top}({' '.join(shown)})" if names and most else top
+
+
+def _members(symbols: list[Symbol]) -> dict[str, list[str]]:
+    """Public before private, and types before functions. Namespaces and tests are left out."""
+    symbols = [s for s in symbols if s.kind != "value" and "tests" not in s.path]
+    with_code = {s.path[:-1] for s in symbols if s.kind == "function"}
+    namespaces = {s.path[:-1] for s in symbols if s.kind == "type"} - with_code
+    namespaces |= {s.path for s in symbols if s.kind == "group"}
+    namespaces -= {s.path for s in symbols if s.kind == "type"} & with_code
+    members: dict[str, dict[str, None]] = {}
+    for symbol in sorted(symbols, key=lambda s: (s.path[-1][:1] == "_", s.kind != "type")):
+        path = [name for n, name in enumerate(symbol.path, 1) if symbol.path[:n] not in namespaces]
+        if symbol.kind != "group" and 1 <= len(path) <= 2:
+            public = (name for name in path[1:] if name[:1] not in ("", "_") and name != path[0])
+            members.setdefault(path[0], {}).update(dict.fromkeys(public))
+    return {top: list(names) for top, names in members.items()}
