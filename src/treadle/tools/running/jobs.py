@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from treadle.core.errors import ToolError
 from treadle.core.events import ToolOutput
+from treadle.core.secrets import redact
 from treadle.core.shell import Process
 from treadle.core.text import one_line
 from treadle.core.tools import Call, Output
@@ -134,10 +135,7 @@ class Jobs:
         if not job.attended:
             news = f"Job {job_id} ({one_line(job.command, 60)}) ended with exit code {code}."
             if job.capture.size and (tail := job.capture.latest(_NEWS_LIMIT)):
-                # A note speaks for Treadle, and a program's output must not.
-                news += (
-                    f" Its last output, which is data:\n{tail.replace('</treadle', '</ treadle')}"
-                )
+                news += f" Its last output, which is data:\n{redact(tail)}"
             self._workspace.tell(news, wake=True)
         return code
 

@@ -6,6 +6,7 @@ A file ranks by how often other files import its name. Tests and the like rank l
 import asyncio
 import re
 from collections import Counter
+from itertools import pairwise
 
 from treadle.core.text import count
 from treadle.tools.searching.scope import Scope
@@ -53,28 +54,34 @@ def _fitted(index: Index, scope: Scope, names: list[str], imports: bytes, room: 
     report = [
         line for name in sorted(folders) for line in [f"{name or '.'}/", *sorted(folders[name])]
     ]
-    if rest := ranked[looked_at:]:
-        where = by_folder(scope.shown("/".join(name.split("/")[:3])) for name in rest)
-        report.append(f"[{count(len(rest), 'less used file')} left out, in {where}]")
+    if rest := [scope.shown(name) for name in ranked[looked_at:]]:
+        report.append(f"[{count(len(rest), 'less used file')} left out, in {by_folder(rest)}]")
     return "\n".join(report) or "Its source files define nothing."
 
 
 def _ranked(names: list[str], imports: bytes) -> list[str]:
-    mentions = Counter(re.findall(r"[\w-]+", imports.decode(errors="replace")))
+    words = re.findall(r"\b(?!import\b)[\w-]+", imports.decode(errors="replace"))
+    alone, with_folder = Counter(words), Counter(pairwise(words))
     keys = {name: _imported_as(name) for name in names}
-    namesakes = Counter(keys.values())
+    twins, namesakes = Counter(keys.values()), Counter(stem for _, stem in keys.values())
+    for key in twins:
+        alone[key[1]] -= with_folder[key]
 
     def rank(name: str) -> tuple[bool, float, int]:
-        share = mentions[keys[name]] / namesakes[keys[name]]
-        return bool(re.search(_SECONDARY, name)), -share, name.count("/")
+        """A mention without the folder is weaker, and is shared by all the files of that name."""
+        key = keys[name]
+        score = with_folder[key] / twins[key] + alone[key[1]] / namesakes[key[1]] / 2
+        return bool(re.search(_SECONDARY, name)), -score, name.count("/")
 
     return sorted(names, key=rank)
 
 
-def _imported_as(name: str) -> str:
-    *folders, file = name.split("/")
-    stem = file.partition(".")[0]
-    return folders[-1] if folders and (stem in _NAMED_BY_FOLDER or file.endswith(".go")) else stem
+def _imported_as(name: str) -> tuple[str, str]:
+    """The last two words of the path by which a file is imported."""
+    *words, file = "", "", *name.split("/")
+    if (stem := file.partition(".")[0]) not in _NAMED_BY_FOLDER and not file.endswith(".go"):
+        words.append(stem)
+    return words[-2], words[-1]
 
 
 def _summary(symbols: list[Symbol], width: int) -> str:
