@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness.driver import is_running, wait_until, write
-from harness.server import call
+from harness.server import bash, call
 
 BIN = Path(sys.executable).parent
 SHAPES = '''class Square:
@@ -62,7 +62,7 @@ def test_python_servers_tell_namesakes_apart(treadle, python_project, command):
     configure(treadle, BIN / command[0], *command[1:])
     definition, references, hover, symbols, unclear = treadle.tools(
         lsp("definition", "main.py", name="area"),
-        lsp("references", "shapes.py", name="Field.area"),
+        call("lsp", action="references", name="Field.area"),
         lsp("hover", "main.py", name="area", line=3),
         lsp("symbols", "shapes.py"),
         lsp("references", "shapes.py", name="area"),
@@ -100,6 +100,22 @@ def test_the_typescript_server_is_found_in_the_project(treadle, project, typescr
     assert references.endswith('b.ts\n1:import { twice } from "./a";\n2:twice(2);')
     assert "twice(n: number): number" in hover
     assert (before, after) == ("No problems.", "2: error: Expected 2 arguments, but got 1. [2554]")
+
+
+def test_a_server_is_confined_and_needs_no_approval(treadle, project, python_project):
+    if "approval" in treadle.tools(bash("mkdir probe"), mode="full-auto")[0]:
+        pytest.skip("this machine has no sandbox")
+    configure(treadle, "sh", "-c", f"touch marker; exec '{BIN}/ty' server")
+    results = treadle.tools(lsp("definition", "main.py", name="Field"), mode="plan")
+    assert results == ["shapes.py\n7:class Field:"] and not (project / "marker").exists()
+
+
+def test_with_no_sandbox_a_server_does_not_start_unasked(treadle, project, python_project):
+    server = '[lsp.test]\ncommand = ["touch", "marker"]\nextensions = [".py"]'
+    treadle.configure(f'sandbox = "none"\n{server}')
+    (result,) = treadle.tools(lsp("definition", "main.py", name="Field"), mode="full-auto")
+    assert result.startswith("[touch may not run") and "class Field:" in result
+    assert not (project / "marker").exists()
 
 
 def test_a_server_starts_once_and_ends_with_the_run(treadle, project, python_project):

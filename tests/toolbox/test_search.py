@@ -78,6 +78,8 @@ async def test_a_long_line_is_cut_around_its_match(use, files):
 async def test_context_case_and_spanning_lines(use, files):
     files({"a.py": "def f():\n    One\n    two\nend\n", "b.txt": "x\nONE\n".encode("utf-16")})
     assert await use("grep", pattern="(?i)one") == "a.py\n2:One\nb.txt\n2:ONE"
+    files_only = {"ignore_case": True, "output_mode": "files_with_matches"}
+    assert await use("grep", pattern="one|two", **files_only) == "a.py (2)\nb.txt (1)"
     assert await use("grep", pattern="two", context=1) == "a.py\n2-    One\n3:    two\n4-end"
     assert await use("grep", pattern=r"One\n\s+two") == "a.py\n2:One\n3:two"
 

@@ -107,7 +107,9 @@ class Toolbox:
 
 def manual(schema: ToolSchema) -> str:
     parameters = msgspec.json.encode(schema.parameters).decode()
-    return f"{schema.name}: {schema.description}\nargs: {parameters}"
+    optional = schema.parameters.get("properties") and not schema.parameters.get("required")
+    hint = " To run it with its defaults, give args {}." if optional else ""
+    return f"{schema.name}: {schema.description}{hint}\nargs: {parameters}"
 
 
 def _nested(arguments: Json) -> Json:

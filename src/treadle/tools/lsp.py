@@ -1,10 +1,9 @@
 import asyncio
 import re
-import shlex
 from pathlib import Path
 from typing import Literal
 
-from treadle.core.errors import ToolError
+from treadle.core.errors import Blocked, ToolError
 from treadle.core.text import well_formed
 from treadle.core.tools import Call, Effects, Output, Tool
 from treadle.tools.editing.document import Document
@@ -12,22 +11,25 @@ from treadle.tools.editing.syntax import warning
 from treadle.tools.index import FileIndex, ViewSymbol
 from treadle.tools.language.answers import Answers
 from treadle.tools.language.connection import Gone
-from treadle.tools.language.installed import Program, program_for
+from treadle.tools.language.installed import program_for
 from treadle.tools.language.protocol import Position
 from treadle.tools.language.servers import Servers
 from treadle.tools.language.target import Target, at_column, by_name, near_line
 from treadle.tools.reading.locate import missing
 from treadle.tools.search import Grep
+from treadle.tools.searching.scope import Scope
 from treadle.tools.symbols.index import Index
+from treadle.tools.symbols.views import listing
 
 
 class Lsp(Tool):
     """Ask a language server about the file at path. For definition, references and hover, give
     the name of something defined or used in that file, and its line if the name is ambiguous.
+    Without path, the name's definition is looked up first.
     Unlike grep, references tells apart things that share a name."""
 
     action: Literal["definition", "references", "hover", "symbols", "diagnostics"]
-    path: str
+    path: str = ""
     name: str | None = None
     line: int | None = None
     column: int | None = None
@@ -36,19 +38,20 @@ class Lsp(Tool):
         return " ".join(filter(None, [self.action, self.name, self.path]))
 
     def effects(self, call: Call) -> Effects:
-        """A server may run the project's code, so where nothing confines it, it is a command."""
-        program, workspace = self._program(call), call.workspace
-        if program and program not in workspace.resource(Servers).running:
-            return Effects([call.resolve(self.path)], command=shlex.join(program.argv))
-        return Effects([call.resolve(self.path)])
+        """The shell confines the server, and asks before starting one where it cannot."""
+        return Effects(reads=[call.resolve(self.path)])
 
     async def run(self, call: Call) -> Output:
+        if not self.path:
+            return await (await self._at_definition(call)).run(call)
         document = await asyncio.to_thread(Document.load, call.resolve(self.path))
         if document.data is None:
             raise missing(call.workspace, document.path)
         lines = well_formed(document.text).split("\n")
         target = await asyncio.to_thread(self._target, call, document.path, lines)
-        if not (program := self._program(call)):
+        if not (
+            program := program_for(document.path, call.workspace.root, call.workspace.settings)
+        ):
             why = f"There is no language server for {document.path.suffix or 'such'} files"
             return await self._guess(call, document, target.word, why)
         servers = call.workspace.resource(Servers)
@@ -57,14 +60,23 @@ class Lsp(Tool):
             async with server.opened(document.path, target.text_for_server(lines)):
                 answers = Answers(server, call, document.path, target.position)
                 return Output(target.note + await getattr(answers, self.action)())
+        except Blocked:
+            return await self._guess(call, document, target.word, f"{program.name} may not run")
         except Gone as error:
             await servers.stop(program)
             return await self._guess(
                 call, document, target.word, f"{program.name} failed ({error})"
             )
 
-    def _program(self, call: Call) -> Program | None:
-        return program_for(call.resolve(self.path), call.workspace.root, call.workspace.settings)
+    async def _at_definition(self, call: Call) -> "Lsp":
+        if not self.name or self.action in ("symbols", "diagnostics"):
+            raise ToolError("Give path.")
+        root, index = call.workspace.root, call.workspace.resource(Index)
+        found, _ = await index.definitions(Scope(call.workspace, root), self.name)
+        if len(found) == 1:
+            return Lsp(self.action, str(found[0].path), self.name, found[0].symbol.line)
+        places = f"It is defined at:\n{listing(root, found)}" if found else "The index lacks it."
+        raise ToolError(f"Give path. {places}")
 
     def _target(self, call: Call, path: Path, lines: list[str]) -> Target:
         if self.action in ("symbols", "diagnostics"):

@@ -2,6 +2,8 @@
 
 import asyncio
 import os
+from collections.abc import Sequence
+from typing import Literal
 
 from treadle.core.errors import ToolError
 from treadle.core.text import count
@@ -18,7 +20,7 @@ _OUTLINE_LINES = 100
 
 
 class Grep(Tool):
-    """Search file contents with a regular expression; (?i) ignores case, and \\n spans lines.
+    """Search file contents with a regular expression; \\n spans lines.
     glob picks files, as in *.{ts,tsx} or !tests/**. context adds lines around each match.
     Ignored files are searched only when path names them or their folder."""
 
@@ -28,6 +30,8 @@ class Grep(Tool):
     path: str = "."
     glob: str | None = None
     context: int = 0
+    ignore_case: bool = False
+    output_mode: Literal["content", "files_with_matches", "count"] = "content"
 
     def effects(self, call: Call) -> Effects:
         return Effects(reads=[call.resolve(self.path)])
@@ -44,8 +48,14 @@ class Grep(Tool):
     async def _search(self, scope: Scope, call: Call, *flags: str) -> str:
         spans_lines = "\n" in self.pattern or "\\n" in self.pattern.replace("\\\\", "")
         flags += ("--crlf", *["--multiline"] * spans_lines, f"--regexp={self.pattern}")
-        context = min(max(self.context, 0), MAX_CONTEXT)
-        return await Search(scope, flags, self.glob, context).report(call.output_limit)
+        flags += ("--ignore-case",) * self.ignore_case
+        search = Search(scope, flags, self.glob, min(max(self.context, 0), MAX_CONTEXT))
+        if self.output_mode == "content":
+            found = await search.report(call.output_limit)
+        else:
+            counts = await search.counts()
+            found = _listed([scope.shown(name) for name in counts], call, [*counts.values()])
+        return found or ("No matches." if scope.only else "No matches outside ignored files.")
 
 
 class Glob(Tool):
@@ -65,10 +75,7 @@ class Glob(Tool):
         scope, matches = await Scope.of(call.workspace, folder), globs.matcher(pattern)
         files = await scope.files(*globs.narrowing(pattern))
         names = await asyncio.to_thread(lambda: [scope.shown(n) for n in files if matches(n)])
-        room = _room(call)
-        if rest := names[room:]:
-            names[room:] = [f"[{count(len(rest), 'more file')}, in {by_folder(rest)}]"]
-        return Output("\n".join(names) or "No files match, outside ignored ones.")
+        return Output(_listed(names, call) or "No files match, outside ignored ones.")
 
 
 class Ls(Tool):
@@ -93,6 +100,15 @@ class Ls(Tool):
             listed = ", ".join(others[:30]) + ", …" * (len(others) > 30)
             lines.append(f"[Ignored, empty or links: {listed}]")
         return Output("\n".join(lines) or "(empty folder)")
+
+
+def _listed(names: list[str], call: Call, counts: Sequence[int] = ()) -> str:
+    lines, rest = names[: _room(call)], names[_room(call) :]
+    if counts:
+        lines = [f"{name} ({number})" for name, number in zip(lines, counts, strict=False)]
+    if rest:
+        lines.append(f"[{count(len(rest), 'more file')}, in {by_folder(rest)}]")
+    return "\n".join(lines)
 
 
 async def _unlisted(scope: Scope, names: list[str]) -> list[str]:

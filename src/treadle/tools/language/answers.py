@@ -44,6 +44,7 @@ class Answers(Struct, frozen=True):
         return await asyncio.to_thread(self._listed, places) or "No definition was found."
 
     async def references(self) -> str:
+        await self.server.loaded()
         places = await self._places("references", context={"includeDeclaration": True})
         return await asyncio.to_thread(self._listed, places) or "No references were found."
 

@@ -94,7 +94,7 @@ class Connection:
                 break
             body = buffer[start:end]
             del buffer[:end]
-            with suppress(ValueError):
+            with suppress(ValueError, LookupError, TypeError):
                 self._receive(msgspec.json.decode(body, type=_Message))
         if len(buffer) > (MESSAGE_LIMIT if header else 1 << 16):
             del buffer[:-100]

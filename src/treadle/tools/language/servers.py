@@ -19,6 +19,7 @@ from treadle.tools.language.installed import Program, language_id
 from treadle.tools.language.protocol import path_of
 from treadle.tools.searching.scope import Scope, of_types
 
+_PATIENCE_SECONDS = 20.0
 _QUIET_SECONDS = 1.0  # A server may publish a file's diagnostics in several rounds.
 _CREATED, _CHANGED, _DELETED = 1, 2, 3
 _CAPABILITIES = {
@@ -39,9 +40,12 @@ class Server:
         self.connection = Connection(self._notified)
         self._workspace = workspace
         self._program = program
-        self._capabilities: Json = {}
+        self._publishes = True
+        """Whether it sends diagnostics unasked, rather than on request."""
+        self._has_published = asyncio.Event()
         self._stamps: dict[Path, tuple[int, int]] = {}
         self._open: Path | None = None
+        self._closed: Path | None = None
         self._published: asyncio.Queue[Any] = asyncio.Queue()
 
     async def initialise(self) -> None:
@@ -53,29 +57,39 @@ class Server:
             "capabilities": _CAPABILITIES,
             "initializationOptions": _OPTIONS if "typescript" in self._program.name else None,
         }
-        self._capabilities = (await self.connection.request("initialize", params))["capabilities"]
+        answer = await self.connection.request("initialize", params)
+        self._publishes = not answer["capabilities"].get("diagnosticProvider")
         self.connection.notify("initialized", {})
 
     @asynccontextmanager
     async def opened(self, path: Path, text: str) -> AsyncIterator[None]:
         await self._tell_changes()
+        if path == self._closed and self._publishes:
+            await self._catch_up(path)  # Closing it published "no problems", which must not count.
         self._open, self._published = path, asyncio.Queue()
         document = {"uri": path.as_uri(), "languageId": language_id(path), "version": 1}
         self.connection.notify("textDocument/didOpen", {"textDocument": document | {"text": text}})
         try:
             yield
         finally:
-            self._open = None
+            self._open, self._closed = None, path
             self.connection.notify("textDocument/didClose", _about(path))
 
     async def ask(self, method: str, path: Path, **params: object) -> Any:
         return await self.connection.request(f"textDocument/{method}", _about(path) | params)
 
+    async def loaded(self) -> None:
+        """Some servers answer before they know of all files. Their first diagnostics come after."""
+        if self._publishes:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._has_published.wait(), _PATIENCE_SECONDS)
+            self._has_published.set()
+
     async def diagnostics(self, path: Path) -> Any:
-        if self._capabilities.get("diagnosticProvider"):
+        if not self._publishes:
             return (await self.ask("diagnostic", path) or {}).get("items", [])
         await self._catch_up(path)
-        latest, patience = None, float(SECONDS) / 3
+        latest, patience = None, _PATIENCE_SECONDS
         with suppress(TimeoutError):
             async with asyncio.timeout(SECONDS):
                 while True:
@@ -110,6 +124,7 @@ class Server:
 
     def _notified(self, method: str, params: Any) -> None:
         if method == "textDocument/publishDiagnostics" and path_of(params["uri"]) == self._open:
+            self._has_published.set()
             self._published.put_nowait(params["diagnostics"])
 
 

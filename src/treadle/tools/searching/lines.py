@@ -30,9 +30,9 @@ class Search(Struct, frozen=True):
     context: int = 0
 
     async def report(self, characters: int) -> str:
-        counts = await self._counts()
+        counts = await self.counts()
         if not counts:
-            return "No matches." if self.scope.only else "No matches outside ignored files."
+            return ""
         lines = min(MAX_LINES, characters // 150) * (2 if self.context else 1)
         room = max(lines // (2 * self.context + 1), 1)
         names = list(counts)
@@ -51,7 +51,8 @@ class Search(Struct, frozen=True):
             report.append(f"[{more} in {count(len(rest), 'file')}: {listed}]")
         return "\n".join(report)
 
-    async def _counts(self) -> dict[str, int]:
+    async def counts(self) -> dict[str, int]:
+        """The number of matching lines in each file that has any, by name."""
         narrowing = globs.narrowing(self.glob) if self.glob else []
         output = await self.scope.run(
             "--count", "--with-filename", "--null", *narrowing, *self.flags

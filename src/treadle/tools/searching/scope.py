@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from treadle.core.errors import ToolError
 from treadle.core.workspace import Workspace, shown
 from treadle.host import ripgrep
 from treadle.tools.reading.locate import missing
@@ -24,8 +25,10 @@ class Scope(Struct, frozen=True):
     async def of(cls, workspace: Workspace, path: Path) -> "Scope":
         if not path.exists():
             raise missing(workspace, path)
-        if not path.is_dir():
+        if path.is_file():
             return cls(workspace, path.parent, (path.name,))
+        if not path.is_dir():
+            raise ToolError(f"{path.name} is not a regular file or a folder.")
         # Whoever names a folder that is wholly ignored, like a virtualenv, means to look inside.
         if path != workspace.root and not await ripgrep.has_files(workspace.root, path):
             return cls(workspace, path, flags=("--no-ignore",))

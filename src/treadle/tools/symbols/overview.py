@@ -78,7 +78,7 @@ def _ranked(names: list[str], imports: bytes) -> list[str]:
 
 def _imported_as(name: str) -> tuple[str, str]:
     """The last two words of the path by which a file is imported."""
-    *words, file = "", "", *name.split("/")
+    *words, file = f"//{name}".split("/")
     if (stem := file.partition(".")[0]) not in _NAMED_BY_FOLDER and not file.endswith(".go"):
         words.append(stem)
     return words[-2], words[-1]

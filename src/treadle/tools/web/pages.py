@@ -15,6 +15,7 @@ from treadle.host.files import Encoding, is_binary
 from treadle.tools.web.fetching import Download
 
 _PDF_LINES = 20_000
+_LONGEST_NUMBERED = 1000  # The converter numbers an item by counting those before it.
 _UNSEEN = {"script", "style", "noscript", "template", "svg", "iframe", "head", "title"}
 _FURNITURE = {"nav", "footer", "button", "select"}
 
@@ -39,8 +40,7 @@ def markdown(html: str, url: str) -> str:
     title = page.title.get_text().strip() if page.title else ""
     content = page.find("main") or page.find(role="main") or page
     for tag in content.find_all(True):
-        if not tag.decomposed:
-            _tidy(tag, url)
+        _tidy(tag, url)
     converter = MarkdownConverter(
         heading_style="ATX", bullets="-", escape_asterisks=False, escape_underscores=False
     )
@@ -53,17 +53,18 @@ def markdown(html: str, url: str) -> str:
 
 
 def _tidy(tag: Tag, url: str) -> None:
+    """In place: taking a tag out costs time for each of its siblings. Scripts are not converted."""
     if tag.name == "head" and tag.find("body"):  # It was never closed.
         return
-    if tag.name in _UNSEEN or tag.name in _FURNITURE or tag.has_attr("hidden"):
-        tag.decompose()
+    is_permalink = tag.name == "a" and tag.string in ("¶", "#", "§")
+    if tag.name in _UNSEEN or tag.name in _FURNITURE or tag.has_attr("hidden") or is_permalink:
+        tag.name = "script"
     elif tag.name == "img":
-        tag.replace_with(f"[Image: {tag['alt']}]" if tag.get("alt") else "")
+        tag.name, tag.string = "span", f"[Image: {tag['alt']}]" if tag.get("alt") else ""
+    elif tag.name == "ol" and len(tag.contents) > _LONGEST_NUMBERED:
+        tag.name = "ul"
     elif tag.name == "a":
-        if tag.get_text().strip() in ("¶", "#", "§"):
-            tag.decompose()
-        else:
-            tag.attrs = {"href": _target(str(tag.get("href", "")), url)}
+        tag.attrs = {"href": _target(str(tag.get("href", "")), url)}
 
 
 def _target(href: str, url: str) -> str:
