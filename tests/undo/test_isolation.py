@@ -1,6 +1,7 @@
 """`--isolate` and `apply`."""
 
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -122,3 +123,33 @@ async def test_resuming_moves_into_a_conversations_copy_and_out_again(treadle, s
             await session.history.resume(result["session_id"])
             await session.run("Look.")
             assert server.results[-1] == seen
+
+
+def test_in_the_sandbox_the_copy_can_be_worked_in_and_the_project_only_read(treadle, project):
+    if subprocess.call("bwrap --unshare-all --ro-bind / / --proc /proc true", shell=True):
+        pytest.skip("bubblewrap does not work on this machine")
+    dependency = write(project / "node_modules/tool/index.js", "a dependency")
+    write(project / ".gitignore", "node_modules/\n")
+    commit_all(project)
+    treadle.configure('full_auto_error_mode = "ignore-and-continue"')
+    root, (used, _, status, _) = isolated(
+        treadle,
+        bash("touch by-command; cat node_modules/tool/index.js"),
+        call("write", path="by-tool", content=""),
+        bash("git add by-tool && git status --short by-tool"),
+        bash("echo spoilt > node_modules/tool/index.js"),
+        mode="full-auto",
+    )
+
+    assert (used, status, dependency.read_text()) == ("a dependency", "A  by-tool", "a dependency")
+    assert (root / "by-command").exists() and not (project / "by-command").exists()
+
+
+@pytest.mark.parametrize("isolate", [False, True])
+def test_a_sub_agents_work_is_undone_with_its_parents_run(treadle, server, project, home, isolate):
+    task = call("task", prompt="Help.", isolate=isolate)
+    treadle.tools(bash("echo 1 > log"), task, bash("echo 2 >> log; touch child"), "Helped.")
+    assert (project / "log").read_text() == "1\n2\n" and not list(home.glob("worktrees/*"))
+
+    assert treadle.command("undo").code == 0
+    assert os.listdir(project) == []

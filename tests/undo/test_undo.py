@@ -180,8 +180,8 @@ def test_limits_are_announced_and_the_store_never_includes_itself(treadle, serve
 
     finished = treadle("--json", "Go.", env=env)
 
-    (notice,) = (event["text"] for event in finished.events if event.get("level") == "warning")
-    assert "Too large for undo" in notice and "13 others" in notice
+    (notice,) = (line for line in finished.out.splitlines() if "Too large for undo" in line)
+    assert "13 others" in notice
     assert sum(path.stat().st_size for path in (project / "state/undo").iterdir()) < 1 << 20
     assert treadle.command("undo", env=env).out.count("\n  ") == 1
     assert sorted(os.listdir(project)) == ["data", "huge", "source", "state"]
