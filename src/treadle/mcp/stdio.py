@@ -9,8 +9,11 @@ import asyncio
 import json
 import math
 import shutil
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import cast
 
 from anyio import BrokenResourceError, ClosedResourceError, create_memory_object_stream
 from anyio.streams.memory import MemoryObjectReceiveStream
@@ -29,6 +32,19 @@ MESSAGE_LIMIT = 64 << 20
 _BACKLOG = 100  # Notifications beyond this are dropped, since the pipe cannot be paused.
 _LAST_WORDS = 800
 _SETTLE_SECONDS = 0.15  # For output that is still in the pipe when the server exits.
+
+
+class _Child(ProcessGroup):
+    async def wait_tethered(self) -> int:
+        """If Treadle is killed meanwhile, a shell sees its stdin close, and ends the group."""
+        if sys.platform == "win32":
+            return await self.wait()
+        argv = ["/bin/sh", "-c", 'read _; kill -s KILL -- "-$0"', str(self._transport.get_pid())]
+        tether = await ProcessGroup.start(argv, Path("/"), {}, lambda _: None, server=True)
+        try:
+            return await self.wait()
+        finally:
+            await tether.stop()
 
 
 class Stdio:
@@ -56,23 +72,27 @@ class Stdio:
                 yield nullcontext((self._incoming, outgoing))
             finally:
                 outgoing.close()
-                for task in tasks:
-                    task.cancel()
-                await process.stop()
+                try:
+                    await process.stop()
+                finally:
+                    for task in tasks:
+                        task.cancel()
+                    await asyncio.wait(tasks)
 
-    async def _start(self) -> ProcessGroup:
+    async def _start(self) -> _Child:
         workspace, command = self._host.workspace, self._settings.command or ""
         passed = workspace.settings.permissions.pass_env
         env = command_environment(self._host.key_variables(), passed) | self._settings.env
         # On Windows only this finds `npx.cmd`.
         argv = [shutil.which(command, path=env.get("PATH")) or command, *self._settings.args]
         try:
-            return await ProcessGroup.start(argv, workspace.root, env, self._feed, server=True)
+            started = await _Child.start(argv, workspace.root, env, self._feed, server=True)
         except OSError as error:
             raise UsageError(f"cannot run {command}: {error.strerror}") from None
+        return cast(_Child, started)
 
-    async def _watch(self, process: ProcessGroup) -> None:
-        code = await process.wait()
+    async def _watch(self, process: _Child) -> None:
+        code = await process.wait_tethered()
         await asyncio.sleep(_SETTLE_SECONDS)
         words = self._errors.decode(errors="replace").strip()
         self._end(f"it exited with code {code}" + (f": {words}" if words else ""))
