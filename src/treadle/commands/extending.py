@@ -50,6 +50,7 @@ async def reload(session: Session, argument: str) -> Outcome:
 
     if session.runs.busy:
         raise UsageError("A run is under way. Let it end, or interrupt it first.")
+    await session.safety.offer_trust()  # The project's files may have changed since it was given.
     await session.extensions.reload()
     return f"Reloaded: {census(session)}."
 

@@ -86,7 +86,9 @@ class Stdio:
         # On Windows only this finds `npx.cmd`.
         argv = [shutil.which(command, path=env.get("PATH")) or command, *self._settings.args]
         try:
-            started = await _Child.start(argv, workspace.root, env, self._feed, server=True)
+            started = await _Child.start(
+                argv, workspace.root, env, self._feed, server=True, on_errors=self._keep_errors
+            )
         except OSError as error:
             raise UsageError(f"cannot run {command}: {error.strerror}") from None
         return cast(_Child, started)
