@@ -30,6 +30,8 @@ class Target(Struct, frozen=True):
 
 TARGETS = (
     Target("footprint", "tokens", "Tokens of prompt and tools in every request", PI, 0.5),
+    Target("tokens", "input_tokens", "Input tokens of a 30-step coding task", PI, 0.5),
+    Target("tokens", "uncached_tokens", "Those that no cache could hold", PI, 0.5),
     Target("oneshot", "wall_ms", "A whole one-shot run, ms", CODEX, 0.5),
     Target("oneshot", "cpu_ms", "A whole one-shot run, ms of CPU", CODEX, 0.5),
     Target("memory", "peak_rss_mb", "Peak memory of that run, MB", OPENLAOKE, 0.65),

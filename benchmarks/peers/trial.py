@@ -12,12 +12,10 @@ from benchmarks.common import CHECKOUT, Failed, commit, save
 from benchmarks.peers.agents import PEERS, Peer
 from benchmarks.peers.headless import Figures, change, memory, oneshot, read, shell, stream
 from benchmarks.peers.interactive import tui, tui_start
-from benchmarks.peers.tokens import footprint
+from benchmarks.peers.tokens import footprint, tokens
 
-SCENARIOS: dict[str, Callable[[Peer], Figures]] = {
-    scenario.__name__: scenario
-    for scenario in (footprint, oneshot, memory, tui_start, tui, stream, read, shell, change)
-}
+_ALL = (footprint, tokens, oneshot, memory, tui_start, tui, stream, read, shell, change)
+SCENARIOS: dict[str, Callable[[Peer], Figures]] = {each.__name__: each for each in _ALL}
 _LOOPBACK_ONLY = ["unshare", "-n", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 
 
