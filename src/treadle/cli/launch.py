@@ -58,14 +58,14 @@ def _agent(flags: Namespace) -> int:
     prompt = " ".join(flags.words[:-1] if wait else flags.words).strip()
     piped = read_piped(wait=wait or not prompt)
     open_session = partial(Session, resume=flags.resume, trust=flags.trust, **overrides(flags))
-    if not prompt:
-        prompt, piped = piped.strip() and piped, ""
     if not _is_headless(flags):
         from treadle.tui.run import run as run_ui
 
         return asyncio.run(run_ui(open_session, prompt, piped, flags.images or ()))
-    if not (prompt or flags.images):
+    if not (prompt or piped.strip() or flags.images):
         raise UsageError("There is no prompt. Give one as an argument, or on stdin.")
+    if not prompt:
+        prompt, piped = piped, ""
     from treadle.headless.run import run
 
     show = _reporter(as_json=flags.json)

@@ -22,6 +22,7 @@ from treadle.core.text import did_you_mean, one_line
 
 DEFAULT = "default"
 _SECRET = "api_key"
+_AT_ONCE = ("theme", "notify", "full_stdout", "approval_mode", "max_steps", "compact_at", "history")
 
 
 class Setting(Struct, frozen=True):
@@ -61,7 +62,10 @@ def change(session: Session, name: str, value: object) -> str:
         session.safety.set_mode(session.settings.approval_mode)
     now = _value(session, name)
     outranked = value is not None and now != value and not isinstance(value, list)
-    note = f" A flag, a variable or the project keeps it at {_written(now)} here." * outranked
+    if outranked:
+        note = f" A flag, a variable or the project keeps it at {_written(now)} here."
+    else:
+        note = "" if name.partition(".")[0] in _AT_ONCE else " It may need a restart to apply."
     return f"Saved {name} = {_written(value)} in {session.home / FILE_NAME}.{note}"
 
 

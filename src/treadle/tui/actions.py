@@ -28,8 +28,11 @@ def submit(ui: Ui, *, queued: bool = False) -> None:
         return newline(ui)
     if editor.text.strip().lower() in _LEAVING:
         return ui.close()
-    if not editor.settle() or not (line := editor.text.strip()).strip("!"):
+    if not editor.settle() or not editor.text.strip().strip("!"):
         return None
+    # What a folded paste begins with was never seen, so it cannot make the line a command.
+    orders = buffer.text.lstrip().startswith(("/", "!"))
+    line = editor.text.strip() if orders else jobs.as_prompt(editor.text)
     if jobs.is_command(line):
         _require_known(ui, line)
     buffer.reset()
@@ -43,7 +46,8 @@ def _require_known(ui: Ui, line: str) -> None:
     from treadle.commands.dispatch import available
 
     name, commands = line[1:].split()[0], available(ui.session)
-    if name not in commands and name.lower() not in commands:
+    from_server = ":" in name  # Its prompts may be known only once it has been asked.
+    if not (name in commands or name.lower() in commands or from_server):
         raise UsageError(f"There is no command /{name}.{did_you_mean(name, commands)}")
 
 

@@ -19,6 +19,7 @@ from treadle.tui.input.secrecy import public_part
 from treadle.tui.jobs import Given
 from treadle.tui.layout import compose
 from treadle.tui.lines import Line
+from treadle.tui.render.blocks import divider
 from treadle.tui.render.status import Status
 from treadle.tui.transcript import Transcript
 from treadle.tui.worker import Worker
@@ -63,6 +64,7 @@ class Ui:
             if isinstance(event, events.Woken):
                 self.worker.wake()
             elif isinstance(event, events.Switched):
+                self.transcript.add(divider(f"session {event.session_id}", self.transcript.room))
                 self.show_conversation()
         self.display.refresh()
 

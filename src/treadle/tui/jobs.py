@@ -40,6 +40,12 @@ def is_prompt(line: str) -> bool:
     return not is_command(line) and not line.startswith("!")
 
 
+def as_prompt(text: str) -> str:
+    """Text that is no command, whatever it begins with."""
+    text = text.rstrip().lstrip("\n")
+    return text if is_prompt(text) else f" {text}"
+
+
 def needs_idle(line: str) -> bool:
     from treadle.commands.table import COMMANDS
 

@@ -15,13 +15,15 @@ from treadle.core.text import did_you_mean
 from treadle.host.system import on_termination
 from treadle.tui.app import Ui
 from treadle.tui.device.keyboard import keyboard
-from treadle.tui.jobs import Given
+from treadle.tui.jobs import Given, as_prompt
 from treadle.tui.render import blocks
 
 
 async def run(
     open_session: Callable[..., Session], prompt: str, piped: str, images: Sequence[str]
 ) -> int:
+    if not prompt:
+        prompt, piped = as_prompt(piped), ""
     with keyboard() as keys:
         ui = Ui(open_session, keys, Given(images, piped))
         signalled = asyncio.Event()

@@ -100,7 +100,7 @@ class Worker:
             ui.transcript.notice(failure(error)[1], "error")
         else:
             went_well = job.result()
-        self.backlog[:0] = [message.text for message in ui.session.inbox.take_back()]
+        self.backlog[:0] = [jobs.as_prompt(each.text) for each in ui.session.inbox.take_back()]
         if went_well and self._open:
             self._next()
         else:

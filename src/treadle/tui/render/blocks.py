@@ -36,6 +36,10 @@ def rule(room: int) -> Line:
     ]
 
 
+def divider(title: str, room: int) -> list[Line]:
+    return [[("faint", f"── {one_line(title)} ".ljust(min(room, MEASURE) - 1, "─"))]]
+
+
 def banner(room: int) -> list[Line]:
     if room < 80:
         return [[*gradient("treadle"), ("muted", f" {__version__}")]]
