@@ -70,9 +70,13 @@ class Terminal:
         return self.tmux("capture-pane", "-p")
 
     @property
-    def text(self):
-        """Scrollback and screen, with wrapped lines joined as a selection would have them."""
+    def selection(self):
+        """Scrollback and screen, with wrapped lines joined and every space that was written."""
         return self.tmux("capture-pane", "-p", "-J", "-S", "-")
+
+    @property
+    def text(self):
+        return "\n".join(line.rstrip() for line in self.selection.split("\n"))
 
     @property
     def output(self):
@@ -101,7 +105,7 @@ class Terminal:
 
     def until(self, condition):
         try:
-            return wait_until(condition, 40)
+            return wait_until(condition, 8)
         except AssertionError:
             raise AssertionError(f"It never happened. The terminal has:\n{self.text}") from None
 

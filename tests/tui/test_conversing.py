@@ -161,7 +161,7 @@ def test_an_approval_hides_nothing_however_long_and_escape_stops_the_run(ui, ser
     terminal.send("Go.")
     text = terminal.see("y yes")
     assert "\\x1b]0; touch hidden \\x07" in text
-    assert all(f"  touch step{n}\n" in text.replace(" \n", "\n") for n in range(60))
+    assert all(f"  touch step{n}\n" in text for n in range(60))
     terminal.press("Escape")
     terminal.see("Interrupted.")
     assert not list(project.iterdir())

@@ -150,7 +150,9 @@ def test_a_long_command_is_selected_as_one_line_with_no_margin(ui, server):
     server.play(f"1. Run this:\n\n   ```bash\n   {command}\n   ```\n\nOr run `{command} -d` now.")
     terminal = ui(columns=60)
     terminal.send("How?")
-    lines = terminal.see("now.").split("\n")
+    terminal.see("now.")
+    terminal.idle()
+    lines = terminal.selection.split("\n")
     assert command in lines and f"{command} -d" in lines
 
 
@@ -275,7 +277,7 @@ def test_a_dumb_terminal_gets_no_escapes_and_can_approve(ui, server, project):
 def test_a_tiny_terminal_still_works(terminal, treadle, server, project):
     server.play(bash("touch made"), "| a | b |\n|---|---|\n| one | two |\n\n- The end")
     tiny = terminal(columns=14, rows=6).start(*treadle.model_flags, "Go.")
-    tiny.see("y yes")
+    tiny.see("touch made", "❯ 1 Yes")
     tiny.type("y")
     tiny.see("The end")
     assert (project / "made").exists()

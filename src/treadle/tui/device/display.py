@@ -7,24 +7,24 @@
 
 import asyncio
 import sys
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from typing import Protocol
 
 from prompt_toolkit.application import Application, in_terminal
 from prompt_toolkit.input import Input
 from prompt_toolkit.key_binding import KeyBindings
-from prompt_toolkit.output import DummyOutput, create_output
+from prompt_toolkit.output import DummyOutput
 from prompt_toolkit.renderer import CPR_Support
 from prompt_toolkit.utils import is_dumb_terminal
 
 from treadle.tui.device.dumb import DumbScreen
+from treadle.tui.device.output import one_write, open_terminal, rewrapped_rows
 from treadle.tui.device.paint import Painter, colour_depth
 from treadle.tui.device.region import Frame, Region
 from treadle.tui.lines import Line
 
 FRAME_SECONDS = 0.1
-_BEGIN, _END = "\x1b[?2026h", "\x1b[?2026l"  # Terminals that can show what lies between at once.
 
 
 class Scene(Protocol):
@@ -38,11 +38,12 @@ class Scene(Protocol):
 
 class Display(Application[None]):
     def __init__(self, scene: Scene, keyboard: Input, bindings: KeyBindings) -> None:
-        self.terminal = create_output(sys.stdout)
+        self.terminal = open_terminal()
         self.dumb = DumbScreen() if is_dumb_terminal() else None
         self.region = Region(Painter("", colour_depth(self.terminal)))
         self.is_lent = False
         self._scene = scene
+        self._size = 0, 0
         self._next_frame: asyncio.TimerHandle | None = None
         super().__init__(
             self.region.layout,
@@ -78,8 +79,6 @@ class Display(Application[None]):
     def clear(self) -> None:
         self._redraw()
         self.renderer.clear()
-        # tmux takes an erase from the top row for a cleared screen, and copies it to scrollback.
-        self.write("\r\n")
         self.refresh(0)
 
     def write(self, text: str) -> None:
@@ -104,7 +103,7 @@ class Display(Application[None]):
         if not self.is_running or self._running_in_terminal:
             return
         try:
-            with self._one_write():
+            with one_write(self.output):
                 self._prepare(render_as_done)
                 super()._redraw(render_as_done)
         except OSError:
@@ -118,48 +117,15 @@ class Display(Application[None]):
         finished = self._scene.finished()
         if self.dumb:
             self.write(self.dumb.update(finished, None if leaving else frame))
-        elif self._erase_rewrapped() or finished:
+        elif finished or (columns, rows) != self._size:
+            if columns < self._size[0]:
+                self.output.cursor_up(rewrapped_rows(self.renderer, columns))
             self.renderer.erase()
             for line in finished:
                 self.region.paint.write(self.output, line, columns)
                 self.output.write_raw("\r\n")
+        self._size = columns, rows
         self.region.show(frame, columns, rows)
 
     def _on_resize(self) -> None:
         self._redraw()
-
-    def _erase_rewrapped(self) -> bool:
-        """A terminal that was made narrower has rewrapped the region, so its top is further up."""
-        screen, size = self.renderer.last_rendered_screen, self.output.get_size()
-        if screen is None or size == self.renderer._last_size:
-            return False
-        cursor = self.renderer._cursor_pos
-        ends = [
-            max(
-                (
-                    x
-                    for x, cell in screen.data_buffer[y].items()
-                    if cell.char != " " or ":" in cell.style
-                ),
-                default=0,
-            )
-            for y in range(cursor.y + 1)
-        ]
-        self.output.write_raw("\r")
-        self.output.cursor_up(
-            sum(end // size.columns for end in [*ends[:-1], min(ends[-1], cursor.x)])
-        )
-        return True
-
-    @contextmanager
-    def _one_write(self) -> Iterator[None]:
-        """prompt_toolkit would flush between erasing the region and drawing it again."""
-        output = self.output
-        output.write_raw(_BEGIN)
-        vars(output)["flush"] = lambda: None
-        try:
-            yield
-        finally:
-            del vars(output)["flush"]
-            output.write_raw(_END)
-            output.flush()

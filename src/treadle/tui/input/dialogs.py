@@ -153,13 +153,15 @@ class Approval(Picker):
         return Field(self.buffer, _MARK, 3 if self._explaining else 0)
 
     def rows(self, room: int, height: int) -> list[Line]:
-        rows = []  # In full, since a label may hold the rule that "always" would save.
+        first = 0
+        rows: list[Line] = []  # In full, since a label may hold the rule that "always" would save.
         for number, option in enumerate([] if self._explaining else self.shown):
             chosen = number == self.chosen
             mark = [("accent", "  ❯ " if chosen else "    "), ("muted", f"{number + 1} ")]
             text = f"{option.label} ({option.hint})" if option.hint else option.label
+            first = len(rows) if chosen else first
             rows += hang(mark, paragraphs("bold accent" * chosen, text, room - 7))
-        return rows
+        return rows[max(0, min(first, len(rows) - height)) :][:height]
 
 
 DIALOGS: dict[str, type[Picker]] = {
