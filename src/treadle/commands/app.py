@@ -12,7 +12,7 @@ from treadle.config.past_prompts import PastPrompts
 from treadle.config.themes import THEMES
 from treadle.core.errors import UsageError
 from treadle.core.questions import Option, Question
-from treadle.core.text import count, did_you_mean, one_line
+from treadle.core.text import count, one_line
 from treadle.host.files import read_document
 
 PROMPTS_LISTED = 30
@@ -28,8 +28,6 @@ async def theme(session: Session, argument: str) -> Outcome:
         if answer is None:
             return f"The theme is {session.settings.theme}. Choose from {', '.join(THEMES)}."
         name = answer.value
-    if name not in THEMES:
-        raise UsageError(f"There is no theme {name!r}.{did_you_mean(name, THEMES)}")
     return change(session, "theme", name)
 
 

@@ -15,6 +15,7 @@ from msgspec import inspect as types
 from treadle.app.session import Session
 from treadle.commands.base import Outcome
 from treadle.config.load import FILE_NAME
+from treadle.config.themes import THEMES
 from treadle.core.errors import UsageError
 from treadle.core.questions import Option, Question
 from treadle.core.settings import Settings
@@ -55,6 +56,8 @@ def change(session: Session, name: str, value: object) -> str:
     """Save a setting and apply it. None removes it from the file."""
     from treadle.config.edit import save_setting
 
+    if name == "theme" and value not in (None, *THEMES):
+        raise UsageError(f"There is no theme {value!r}.{did_you_mean(str(value), THEMES)}")
     mode = session.settings.approval_mode
     save_setting(session.home, name.split("."), value)
     session.reload_settings()

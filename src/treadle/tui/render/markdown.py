@@ -28,6 +28,9 @@ class Markdown:
         self._code = Highlighter("")
         self._table: list[str] = []
         self._begun = self._gap = False
+        self._may_indent = True
+        """Whether an indented line would be code: not in a list, nor right after a paragraph."""
+        self._in_list = False
 
     def feed(self, text: str, room: int) -> list[Line]:
         *whole, self._open = (self._open + text).split("\n")
@@ -46,8 +49,8 @@ class Markdown:
             return [], self._spaced(table([*self._table[:40], text], room))
         if not text.strip("#`~-*_>+ ") or re.match(_FENCE, text):
             return [], []
-        if len(self._open) > PREVIEW_LIMIT:
-            return [], chop([("", text)], room)[-3:]
+        if len(self._open) > PREVIEW_LIMIT or self._is_indented_code(text):
+            return [], self._spaced(chop([("", text.strip())], room)[-3:])
         rows = self._rest(text, room)
         # Markup that is not closed may yet change its own row, and how the one before it ends.
         undecided = (n for n, row in enumerate(rows) if re.search(MARKUP, plain(row)))
@@ -65,12 +68,16 @@ class Markdown:
             return []
         rows = self._end_table(room)
         if not text.strip():
-            self._gap = self._begun
+            self._gap, self._may_indent = self._begun, not self._in_list
+        elif self._is_indented_code(text):
+            rows += self._out([band("panel", [("", text[4:])])])
         elif fence := re.match(_FENCE, text):
             self._fence, self._code = fence, Highlighter(fence[3])
             self._gap = self._begun
         else:
             rows += self._out(self._rest(text, room))
+            self._in_list = bool(re.match(_ITEM, text)) or (self._in_list and text[0] == " ")
+            self._may_indent = False
         self._given = 0
         return rows
 
@@ -79,6 +86,9 @@ class Markdown:
             self._fence, self._gap = None, self._begun
             return []
         return self._out([band("panel", self._code.line(self._dedented(text)))])
+
+    def _is_indented_code(self, text: str) -> bool:
+        return self._may_indent and text.startswith("    ") and not re.match(_FENCE, text)
 
     def _dedented(self, text: str) -> str:
         indent = len(self._fence[1]) if self._fence else 0

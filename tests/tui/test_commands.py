@@ -1,0 +1,265 @@
+"""Every slash command, typed into a real terminal."""
+
+import base64
+import re
+import subprocess
+import tomllib
+
+import pytest
+
+from harness.driver import commit_all, write
+from harness.server import call, respond
+from treadle.commands.table import COMMANDS
+from treadle.config.keys import BINDINGS
+
+KEY = "sk-0123456789-never-shown-wxyz"
+
+# Each tour is one session. A step is what to type, and what must then be new in the terminal.
+TOURS = {
+    "session": [
+        ("/name first", "Named this session first."),
+        ("/session", "from the cache"),
+        ("/context", "System prompt"),
+        ("/diff", "1 + made"),
+        ("/undo", "made.txt"),
+        ("/redo", "made.txt"),
+        ("/apply", "isolated"),
+        ("/export out.jsonl", "Exported to out.jsonl."),
+        ("/clone", "a copy of"),
+        ("/tree list", "← here"),
+        ("/new", "Started a new session."),
+        ("/compact", "nothing to compact"),
+        ("/import out.jsonl", "It is made."),
+        ("/resume", "type to search"),
+        ("first", "Resumed"),
+        ("/init", "Studied."),
+        ("/fork 1", "Forked as session"),
+    ],
+    "models": [
+        ("/model list mine", "small"),
+        ("/model mine/small", "small  dangerous-auto"),
+        ("/thinking off", "hinking"),
+        (f"/setkey {KEY}", "wxyz"),
+        (f"/ADDKEY {KEY}2", "xyz2"),
+        ("/listkeys", "xyz2"),
+        ("/keystrategy fill_first", "fill_first"),
+        ("/rmkey 2", "xyz2"),
+        ("/logout mine", "mine"),
+        ("/login mine", "hidden as you type"),
+        (KEY, "wxyz"),
+        ("/scoped-models", "space tick"),
+        ("large ", "large"),
+        ("/provider add", "enter confirm"),
+    ],
+    "safety and extending": [
+        ("/approval auto-edit", "test-model  auto-edit"),
+        ("/plan", "test-model  plan"),
+        ("/trust", "trust"),
+        ("/forward", "PORT"),
+        ("/skill", "There are no skills."),
+        ("/prompt", "There are no templates."),
+        ("/mcp", "There are no MCP servers."),
+        ("/tools", "* read"),
+        ("/jobs", "jobs"),
+        ("/reload", "Reloaded"),
+    ],
+    "app": [
+        ("/help", "Shrink the context now"),
+        ("/hotkeys", "ctrl+j"),
+        ("/changelog", "0.1.0"),
+        ("/bug It hums.", "Python: 3."),
+        ("/theme light", "Saved theme = light"),
+        ("/settings max_steps 9", "Saved max_steps = 9"),
+        ("/history", "1  Make it."),
+        ("/clearhistory", "Forgot"),
+        ("/copy", "Copied 11 characters"),
+        ("/share", "secret gist"),
+        ("", "Nothing was shared"),
+        ("/clear", "v0.1.0"),
+        ("/quit", "ended with 0"),
+    ],
+}
+
+
+def test_the_tours_leave_no_command_out():
+    typed = {line.split()[0].lower() for tour in TOURS.values() for line, _ in tour if line}
+    assert {f"/{name}" for name in COMMANDS} <= typed
+
+
+@pytest.mark.parametrize("name", TOURS)
+def test_a_tour_of_the_commands(name, ui, treadle, server, project, home, tmp_path):
+    commit_all(project)
+    write(tmp_path / "bin" / "gh", "#!/bin/sh\nexit 1\n").chmod(0o755)
+    treadle.configure(f'[providers.mine]\nwire = "openai-chat"\nbase_url = "{server.url}"')
+    server.routes["/v1/models"] = respond({"data": [{"id": "large"}, {"id": "small"}]})
+    server.play(call("write", path="made.txt", content="made\n"), "It is made.", "Studied.")
+    terminal = ui(before=f"PATH={tmp_path}/bin:$PATH ", env={"SSH_CONNECTION": "1"}, rows=50)
+    terminal.send("Make it.")
+    terminal.see("1 file changed")
+
+    for line, expected in TOURS[name]:
+        before = terminal.text.count(expected) + (expected in line and line.startswith("/"))
+        terminal.type(f"{line}\r")
+        terminal.until(lambda: terminal.text.count(expected) > before)  # noqa: B023
+
+    assert "hit a bug" not in terminal.text and "never-shown" not in terminal.output
+    saved = [path.read_text() for path in (home / "history.jsonl",) if path.exists()]
+    assert "never-shown" not in "".join(saved)
+    if name == "app":
+        assert f"\x1b]52;c;{base64.b64encode(b'It is made.').decode()}" in terminal.output
+
+
+def test_a_key_is_hidden_as_it_is_typed_even_after_a_mistyped_command(ui, home):
+    terminal = ui()
+    terminal.type(f"/setkey {KEY}")
+    terminal.until(lambda: terminal.draft == f"/setkey {'•' * len(KEY)}")
+    terminal.press("C-c")
+    terminal.type(f"/setky {KEY}\r")
+    terminal.see("There is no command /setky. Did you mean setkey?")
+    terminal.press("C-c")
+    terminal.type("q\r")
+    assert terminal.exit_code() == 0
+    assert KEY not in terminal.text and not (home / "history.jsonl").exists()
+
+
+def test_commands_and_their_arguments_complete(ui):
+    terminal = ui()
+    terminal.type("/appro")
+    terminal.see("❯ /approval [MODE]  Set what runs without asking")
+    terminal.press("Tab")
+    terminal.type("auto")
+    terminal.see("❯ auto-edit\n    full-auto")
+    terminal.press("Down", "Enter")
+    terminal.see("test-model  full-auto")
+
+
+def test_ctrl_p_cycles_the_scoped_models(ui, treadle, server):
+    treadle.configure(
+        'scoped_models = ["mine/one", "mine/two"]\n'
+        f'[providers.mine]\nwire = "openai-chat"\nbase_url = "{server.url}"'
+    )
+    terminal = ui()
+    for model in ("one", "two", "one"):
+        terminal.press("C-p")
+        terminal.see(f"  {model}  dangerous-auto")
+
+
+def test_the_first_run_is_a_wizard_whose_key_is_never_shown(terminal, treadle, server, home):
+    treadle.configure(f'[providers.mine]\nwire = "openai-chat"\nbase_url = "{server.url}"')
+    server.routes["/v1/models"] = respond({"data": [{"id": "large"}]})
+    server.play("Hello.")
+    first = terminal().start("Hi.")
+    first.see("type to search")
+    first.type("mine\r")
+    first.see("hidden as you type")
+    first.paste(KEY)
+    first.press("Enter")
+    first.see("❯ large")
+    first.press("Enter")
+    first.see("Hello.")
+    assert server.requests[0].headers["authorization"] == f"Bearer {KEY}"
+    assert "never-shown" not in first.output
+
+
+def test_settings_are_picked_and_saved_with_the_files_comments(ui, treadle, home):
+    treadle.configure("# Mine.\nnotify = false  # Too loud.\n")
+    terminal = ui()
+    terminal.type("/settings\r")
+    terminal.see("? Settings")
+    terminal.type("notify\r")
+    terminal.see("notify: Send a desktop notification", "❯ false")
+    terminal.press("Up", "Enter")
+    terminal.see("Saved notify = true")
+    assert (home / "config.toml").read_text() == "# Mine.\nnotify = true  # Too loud.\n"
+
+
+@pytest.mark.parametrize(
+    ("argument", "saved"),
+    [
+        ("undo.max_file_mb 2.5", {"undo": {"max_file_mb": 2.5}}),
+        ("check = make test A=1", {"check": "make test A=1"}),
+        ("safe_commands make lint", {"safe_commands": ["make lint"]}),
+        ('tools ["read", "bash"]', {"tools": ["read", "bash"]}),
+        ("max_steps default", {}),
+    ],
+)
+def test_a_setting_is_read_as_its_type(treadle, home, argument, saved):
+    assert treadle(f"/settings {argument}").code == 0
+    assert tomllib.loads((home / "config.toml").read_text()) == saved
+
+
+@pytest.mark.parametrize(
+    ("line", "complaint"),
+    [
+        ("/settings max_steps many", "max_steps cannot be 'many'"),
+        ("/settings max_steps -1", "max_steps"),
+        ("/settings approval_mode sugest", "Did you mean suggest?"),
+        ("/settings notfy true", "Did you mean notify?"),
+        (f"/settings api_key {KEY}", "/setkey"),
+        ("/settings theme drak", "Did you mean dark?"),
+        ("/theme drak", "Did you mean dark?"),
+        ("/history 7", "There is no prompt 7"),
+    ],
+)
+def test_a_bad_value_is_refused_and_nothing_is_saved(treadle, home, line, complaint):
+    finished = treadle(line)
+    assert finished.code == 2 and complaint in finished.err
+    assert not (home / "config.toml").exists()
+
+
+def test_a_bug_report_holds_no_key_address_or_conversation(treadle, server, home):
+    server.play("A private answer.")
+    treadle("A private question.")
+    report = treadle("--continue", "--api-key", KEY, f"/bug It ate {KEY}").out
+    assert "It ate ****wxyz" in report and "test-model" in report
+    assert not re.search(r"private|never-shown|127\.0", (home / "bug-report.md").read_text())
+
+
+def test_every_key_of_the_table_has_its_handler():
+    from treadle.tui.actions import HANDLERS
+
+    assert {row.action for rows in BINDINGS.values() for row in rows} - {""} == HANDLERS.keys()
+
+
+def test_view_shows_a_session_on_a_terminal_and_as_markdown(treadle, terminal, server):
+    server.play("It is **so**.")
+    session = treadle("--json", "Is it?").result["session_id"]
+    assert "It is **so**." in treadle.command("--view", session).out
+    viewing = terminal().start("--view", session)
+    assert viewing.exit_code() == 0 and "❯ Is it?\n\nIt is so." in viewing.text
+
+
+def test_config_opens_the_personal_instructions(treadle, home):
+    assert treadle.command("-c", env={"EDITOR": "sh -c 'echo Be brief. > \"$0\"'"}).code == 0
+    assert (home / "instructions.md").read_text() == "Be brief.\n"
+    missing = treadle.command("-c", env={"EDITOR": "no-such-editor"})
+    assert missing.code == 2 and "no-such-editor is not installed" in missing.err
+
+
+@pytest.mark.parametrize(
+    ("words", "offered"),
+    [
+        ("ses", "sessions"),
+        ("--full-a", "--full-auto"),
+        ("-a auto", "auto-edit"),
+        ("mcp li", "list"),
+    ],
+)
+def test_bash_completes_subcommands_flags_and_values(treadle, words, offered):
+    script = treadle.command("completion", "bash").out
+    probe = f"COMP_WORDS=(treadle {words}); COMP_CWORD={len(words.split())}; _shtab_treadle"
+    answer = subprocess.check_output(["bash", "-c", f'{script}\n{probe}; echo "${{COMPREPLY[@]}}"'])
+    assert answer.decode().split() == [offered]
+
+
+@pytest.mark.parametrize("shell", ["zsh", "fish"])
+def test_other_shells_get_a_script(treadle, shell):
+    script = treadle.command("completion", shell).out
+    assert "approval-mode" in script and "sessions" in script
+
+
+def test_a_headless_run_imports_none_of_the_ui(treadle, server):
+    server.play("Done.")
+    imported = treadle("Go.", env={"PYTHONPROFILEIMPORTTIME": "1"}).err
+    assert "treadle.headless" in imported
+    assert not re.search(r"treadle\.tui|prompt_toolkit|pygments|markdown_it|wcwidth", imported)
