@@ -21,8 +21,8 @@ TOURS = {
         ("/session", "from the cache"),
         ("/context", "System prompt"),
         ("/diff", "1 + made"),
-        ("/undo", "made.txt"),
-        ("/redo", "made.txt"),
+        ("/undo", "deleted  made.txt"),
+        ("/redo", "Redid"),
         ("/apply", "isolated"),
         ("/export out.jsonl", "Exported to out.jsonl."),
         ("/clone", "a copy of"),
@@ -38,17 +38,17 @@ TOURS = {
     "models": [
         ("/model list mine", "small"),
         ("/model mine/small", "small  dangerous-auto"),
-        ("/thinking off", "hinking"),
-        (f"/setkey {KEY}", "wxyz"),
-        (f"/ADDKEY {KEY}2", "xyz2"),
+        ("/thinking off", "Thinking is off"),
+        (f"/setkey {KEY}", "Saved the key"),
+        (f"/ADDKEY {KEY}2", "2 keys"),
         ("/listkeys", "xyz2"),
-        ("/keystrategy fill_first", "fill_first"),
+        ("/keystrategy fill_first", "Keys of"),
         ("/rmkey 2", "xyz2"),
-        ("/logout mine", "mine"),
+        ("/logout mine", "Forgot"),
         ("/login mine", "hidden as you type"),
-        (KEY, "wxyz"),
+        (KEY, "Saved the key"),
         ("/scoped-models", "space tick"),
-        ("large ", "large"),
+        ("large ", "Ctrl+P"),
         ("/provider add", "enter confirm"),
     ],
     "safety and extending": [
@@ -98,7 +98,7 @@ def test_a_tour_of_the_commands(name, ui, treadle, server, project, home, tmp_pa
     terminal.see("1 file changed")
 
     for line, expected in TOURS[name]:
-        before = terminal.text.count(expected) + (expected in line and line.startswith("/"))
+        before = terminal.text.count(expected)
         terminal.type(f"{line}\r")
         terminal.until(lambda: terminal.text.count(expected) > before)  # noqa: B023
 

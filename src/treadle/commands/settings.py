@@ -141,17 +141,17 @@ def _table() -> dict[str, Setting]:
 
 def _fields(section: types.Type, prefix: str) -> Iterator[tuple[str, Setting]]:
     assert isinstance(section, types.StructType)
-    summaries = _summaries(section.cls)
+    texts = summaries(section.cls)
     for field in section.fields:
         kind = field.type.types[0] if isinstance(field.type, types.UnionType) else field.type
         item = kind.item_type if isinstance(kind, types.ListType) else kind
         if isinstance(kind, types.StructType):
             yield from _fields(kind, f"{prefix}{field.name}.")
         elif not isinstance(item, types.DictType | types.StructType) and field.name != _SECRET:
-            yield prefix + field.name, Setting(kind, summaries.get(field.name, ""))
+            yield prefix + field.name, Setting(kind, texts.get(field.name, ""))
 
 
-def _summaries(section: type) -> dict[str, str]:
+def summaries(section: type) -> dict[str, str]:
     """The text under each field, which Python itself does not keep."""
     (definition,) = ast.parse(inspect.getsource(section)).body
     assert isinstance(definition, ast.ClassDef)

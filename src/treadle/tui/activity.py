@@ -51,6 +51,8 @@ class Activity:
                 self._add_output(event.call_id, event.text)
             case events.ChildEvent(event=events.ToolStarted() as inner):
                 self._add_output(event.call_id, f"{inner.name} {inner.title}\n")
+            case events.ChildEvent(event=events.Retrying() as retry):
+                self._add_output(event.call_id, f"{retry.reason} Retrying.\n")
             case ToolResult():
                 self._calls.pop(event.call_id, None)
             case events.TodosChanged():

@@ -5,10 +5,13 @@ from __future__ import annotations
 import asyncio
 import base64
 import os
+import signal
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from prompt_toolkit.application import in_terminal
 
 from treadle.core.errors import UsageError
 from treadle.core.text import count, one_line
@@ -86,12 +89,13 @@ async def notify(ui: Ui, text: str) -> None:
 
 
 async def _lend(ui: Ui, argv: Sequence[str]) -> int:
-    if ui.display.is_lent:
-        return 0
-    async with ui.display.lent():
+    """What finishes while another program has the terminal is written afterwards."""
+    async with in_terminal():
         process = await asyncio.create_subprocess_exec(*argv, stdin=ui.display.input.fileno())
+        ours = signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is now meant for it.
         try:
             return await process.wait()
         finally:
+            signal.signal(signal.SIGINT, ours)
             if process.returncode is None:
                 process.terminate()

@@ -2,12 +2,12 @@
 
 import time
 
-from treadle.tui.lines import Line, clip
+from treadle.tui.lines import Line, clip, plain
 from treadle.tui.render import blocks
 from treadle.tui.render.markdown import Markdown
 from treadle.tui.scrollback import Scrollback
 
-THOUGHT_ROWS = 3
+FOLDED_ROWS, UNFOLDED_ROWS = 3, 30
 
 
 class LiveReply:
@@ -18,17 +18,20 @@ class LiveReply:
         self._deltas: list[str] = []
         self._begun = False
         self._thoughts: list[str] = []
+        self._recent = ""
+        """The end of the thought, from the start of a row, so that its wrapping stays put."""
         self._thinking_since = 0.0
 
     def write(self, text: str, room: int) -> None:
         if self._thoughts:
-            self._end_thought(room)
+            self.end(room)
         self._deltas.append(text)
 
     def think(self, text: str) -> None:
         if not self._thoughts:
             self._thinking_since = time.monotonic()
         self._thoughts.append(text)
+        self._recent += text
 
     def end(self, room: int) -> None:
         self._catch_up(room)
@@ -42,9 +45,13 @@ class LiveReply:
         settled, rows = self._markdown.peek(room)
         self._finish(settled)
         rows = rows if self._begun or not rows else [[], *rows]
-        if latest := "".join(self._thoughts[-400:])[-4000:].strip():
-            thought = blocks.reasoning(latest, room)
-            rows += [[], *(thought[-THOUGHT_ROWS:] if self.reasoning_folded else thought)]
+        return [*rows, [], *self._thought_rows(room)] if self._recent.strip() else rows
+
+    def _thought_rows(self, room: int) -> list[Line]:
+        limit = FOLDED_ROWS if self.reasoning_folded else UNFOLDED_ROWS
+        rows = blocks.reasoning(self._recent[-8000:], room)[-limit:]
+        spaces = self._recent[len(self._recent.rstrip()) :]
+        self._recent = "\n".join(plain(row[1:]) for row in rows) + spaces
         return rows
 
     def _catch_up(self, room: int) -> None:
@@ -56,7 +63,7 @@ class LiveReply:
         self._begun = self._begun or bool(rows)
 
     def _end_thought(self, room: int) -> None:
-        text, self._thoughts = "".join(self._thoughts), []
+        text, self._thoughts, self._recent = "".join(self._thoughts), [], ""
         if not text.strip():
             return
         if self.reasoning_folded:

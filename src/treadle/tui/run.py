@@ -29,9 +29,8 @@ async def run(
         signalled = asyncio.Event()
 
         def terminate() -> None:
-            if not ui.display.is_lent:  # Ctrl+C in a pager or editor is meant for that program.
-                signalled.set()
-                ui.close()
+            signalled.set()
+            ui.close()
 
         on_termination(terminate)
         asyncio.get_running_loop().set_exception_handler(partial(_report, ui))

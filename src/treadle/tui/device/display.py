@@ -7,11 +7,10 @@
 
 import asyncio
 import sys
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 from typing import Protocol
 
-from prompt_toolkit.application import Application, in_terminal
+from prompt_toolkit.application import Application
 from prompt_toolkit.input import Input
 from prompt_toolkit.key_binding import KeyBindings
 from prompt_toolkit.output import DummyOutput
@@ -41,7 +40,6 @@ class Display(Application[None]):
         self.terminal = open_terminal()
         self.dumb = DumbScreen() if is_dumb_terminal() else None
         self.region = Region(Painter("", colour_depth(self.terminal)))
-        self.is_lent = False
         self._scene = scene
         self._size = 0, 0
         self._next_frame: asyncio.TimerHandle | None = None
@@ -85,16 +83,6 @@ class Display(Application[None]):
         with suppress(OSError):  # A closed terminal also ends the input, and with it the UI.
             self.terminal.write_raw(text)
             self.terminal.flush()
-
-    @asynccontextmanager
-    async def lent(self) -> AsyncIterator[None]:
-        """Let another program have the terminal. What finishes meanwhile is written afterwards."""
-        self.is_lent = True
-        try:
-            async with in_terminal():
-                yield
-        finally:
-            self.is_lent = False
 
     def _redraw(self, render_as_done: bool = False) -> None:
         if self._next_frame:

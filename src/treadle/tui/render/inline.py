@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 from treadle.tui.lines import GLUE, Line, clean
@@ -16,6 +16,7 @@ LONGEST_LINE = 20_000
 _STYLES = {"strong": "bold", "em": "italic", "s": "strike", "a": "accent underline"}
 
 
+@lru_cache(maxsize=512)  # An open table is rendered again for each frame.
 def inline(text: str) -> Line:
     if len(text) > LONGEST_LINE or not re.search(MARKUP, text):
         return [("", text)]
