@@ -102,6 +102,10 @@ def scenes(theme: str, columns: int) -> Iterator[tuple[str, str]]:
             terminal.type("ttings\r")
             terminal.see("type to search")
             yield "picker", _settled(terminal)
+            terminal.press("Escape")
+            terminal.send("/hotkeys")
+            terminal.see("ctrl+y")
+            yield "keys", _settled(terminal)
 
 
 def _settled(terminal: Terminal) -> str:

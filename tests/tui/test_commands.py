@@ -22,7 +22,7 @@ TOURS = {
         ("/context", "System prompt"),
         ("/diff", "1 + made"),
         ("/undo", "deleted  made.txt"),
-        ("/redo", "Redid"),
+        ("/redo", "Brought back"),
         ("/apply", "isolated"),
         ("/export out.jsonl", "Exported to out.jsonl."),
         ("/clone", "a copy of"),
@@ -37,30 +37,30 @@ TOURS = {
     ],
     "models": [
         ("/model list mine", "small"),
-        ("/model mine/small", "small  dangerous-auto"),
+        ("/model mine/small", "Using mine/small."),
         ("/thinking off", "Thinking is off"),
         (f"/setkey {KEY}", "Saved the key"),
         (f"/ADDKEY {KEY}2", "2 keys"),
-        ("/listkeys", "xyz2"),
-        ("/keystrategy fill_first", "Keys of"),
-        ("/rmkey 2", "xyz2"),
+        ("/listkeys", "Keys of mine"),
+        ("/keystrategy fill_first", "mine uses fill_first"),
+        ("/rmkey 2", "Removed ****"),
         ("/logout mine", "Forgot"),
         ("/login mine", "hidden as you type"),
         (KEY, "Saved the key"),
         ("/scoped-models", "space tick"),
-        ("large ", "Ctrl+P"),
+        ("large ", "Ctrl+P cycles mine/large"),
         ("/provider add", "enter confirm"),
     ],
     "safety and extending": [
         ("/approval auto-edit", "test-model  auto-edit"),
         ("/plan", "test-model  plan"),
-        ("/trust", "trust"),
-        ("/forward", "PORT"),
+        ("/trust", "no configuration of its own"),
+        ("/forward", "No port is forwarded."),
         ("/skill", "There are no skills."),
         ("/prompt", "There are no templates."),
         ("/mcp", "There are no MCP servers."),
         ("/tools", "* read"),
-        ("/jobs", "jobs"),
+        ("/jobs", "no jobs"),
         ("/reload", "Reloaded"),
     ],
     "app": [
@@ -144,18 +144,19 @@ def test_ctrl_p_cycles_the_scoped_models(ui, treadle, server):
         terminal.see(f"  {model}  dangerous-auto")
 
 
-def test_the_first_run_is_a_wizard_whose_key_is_never_shown(terminal, treadle, server, home):
-    treadle.configure(f'[providers.mine]\nwire = "openai-chat"\nbase_url = "{server.url}"')
-    server.routes["/v1/models"] = respond({"data": [{"id": "large"}]})
+def test_the_first_run_is_a_wizard_whose_key_is_never_shown(terminal, server):
     server.play("Hello.")
     first = terminal().start("Hi.")
-    first.see("type to search")
-    first.type("mine\r")
-    first.see("hidden as you type")
-    first.paste(KEY)
-    first.press("Enter")
-    first.see("❯ large")
-    first.press("Enter")
+    for question, answer in {
+        "Which model?": "my own",
+        "A name for the provider": "mine",
+        "Which API": "",
+        "Its address": server.url,
+        "hidden as you type": f"\x1b[200~{KEY}\x1b[201~",
+        "The model to use": "large",
+    }.items():
+        first.see(question)
+        first.type(f"{answer}\r")
     first.see("Hello.")
     assert server.requests[0].headers["authorization"] == f"Bearer {KEY}"
     assert "never-shown" not in first.output

@@ -85,9 +85,10 @@ async def quit_(session: Session, argument: str) -> Outcome:
 
 
 def _listing(rows: Sequence[tuple[str, str, str]]) -> Show:
-    """A table for each group of names and summaries."""
-    tables: dict[str, list[str]] = {}
+    """One table of names and summaries, with a heading row for each group."""
+    groups: dict[str, list[str]] = {}
     for group, name, summary in rows:
         row = " | ".join(one_line(cell).replace("|", "\\|") for cell in (f"`{name}`", summary))
-        tables.setdefault(group, [f"| {group} | |", "|---|---|"]).append(f"| {row} |")
-    return Show("\n\n".join("\n".join(table) for table in tables.values()), "markdown")
+        groups.setdefault(group, ["| | |", f"| **{group}** | |"]).append(f"| {row} |")
+    _, first, *rest = (line for lines in groups.values() for line in lines)
+    return Show("\n".join([first, "|---|---|", *rest]), "markdown")

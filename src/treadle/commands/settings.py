@@ -39,8 +39,10 @@ class Setting(Struct, frozen=True):
 
 async def settings(session: Session, argument: str) -> Outcome:
     name, text = [*re.split(r"\s*=\s*|\s+", argument, maxsplit=1), ""][:2]
-    if not (name := name or await _pick(session)):
+    if name == "list":
         return "\n".join(f"{name} = {_current(session, name)}" for name in _table())
+    if not (name := name or await _pick(session)):
+        return "Nothing was changed. Without a picker: /settings list, then /settings KEY VALUE."
     if name not in _table():
         raise _unknown(name)
     if not (text := text or await _ask(session, name)):

@@ -18,7 +18,8 @@ _MARK: Line = [("accent", "  › ")]
 class Picker:
     """A list that typing narrows."""
 
-    hint = "type to search · ↑↓ move · enter choose · esc cancel"
+    hint = "↑↓ move · enter choose · esc cancel"
+    placeholder = "type to search"
 
     def __init__(self, question: Question, answer: Callable[[Answer], None]) -> None:
         self.question = question
@@ -51,14 +52,14 @@ class Picker:
             self.answer(Answer(self.shown[self.chosen].value))
 
     def field(self) -> Field:
-        return Field(self.buffer, _MARK, 3)
+        return Field(self.buffer, _MARK, 3, placeholder=self.placeholder)
 
     def rows(self, room: int, height: int) -> list[Line]:
         return menu(self.shown, self.chosen, room, height) or [[("muted", "    No match")]]
 
 
 class Checklist(Picker):
-    hint = "type to search · ↑↓ move · space tick · enter done · esc cancel"
+    hint = "↑↓ move · space tick · enter done · esc cancel"
 
     def begin(self) -> None:
         self.chosen, self._query = 0, ""
@@ -85,6 +86,7 @@ class Entry(Picker):
     """Free text. A suggestion counts only while nothing is typed, or once it is moved to."""
 
     hint = "enter confirm · esc cancel"
+    placeholder = "type an answer"
 
     def begin(self) -> None:
         self.buffer.document = Document("".join(self.question.default))

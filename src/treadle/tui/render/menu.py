@@ -6,8 +6,6 @@ from treadle.core.questions import Option
 from treadle.core.text import one_line
 from treadle.tui.lines import Line, cells, clip
 
-LABEL_CELLS = 48
-
 
 def menu(
     options: Sequence[Option],
@@ -21,8 +19,8 @@ def menu(
     first = max(0, min(chosen - height // 2, len(options) - height))
     shown = options[first : first + height]
     labels = [_label(option.label, room) for option in shown]
-    hinted = (cells(label) for label, option in zip(labels, shown, strict=True) if option.hint)
-    column = min(LABEL_CELLS, max(hinted, default=0))
+    hinted = (len(option.label) for option in options if option.hint)  # All, so that it stays put.
+    column = min(room // 2, max(hinted, default=0))
     rows = []
     for number, (option, label) in enumerate(zip(shown, labels, strict=True), first):
         row = [("accent", "  ❯ " if number == chosen else "    ")]
