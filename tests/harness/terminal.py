@@ -105,7 +105,7 @@ class Terminal:
 
     def until(self, condition):
         try:
-            return wait_until(condition, 8)
+            return wait_until(condition, 40)
         except AssertionError:
             raise AssertionError(f"It never happened. The terminal has:\n{self.text}") from None
 

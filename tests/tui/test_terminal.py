@@ -113,6 +113,16 @@ def test_the_cursor_follows_wide_text_and_backspace_takes_whole_graphemes(ui, se
     assert server.requests[0].messages[-1]["content"] == "漢字"
 
 
+def test_a_long_draft_wraps_between_words(ui):
+    terminal = ui(columns=30)
+    terminal.type("seven letters " * 4 + "finally")
+    terminal.see("❯ seven letters seven letters\n  seven letters seven letters\n  finally\n")
+    terminal.press("Home", "M-d")
+    terminal.see("❯  letters seven letters\n  seven letters seven letters\n  finally\n")
+    terminal.press("End")
+    terminal.until(lambda: terminal.cursor[0] == 2 + len("finally"))
+
+
 @pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="needs Linux's /proc")
 async def test_after_a_thousand_messages_a_key_writes_as_little_and_idling_never_wakes(
     ui, treadle, server
@@ -126,7 +136,7 @@ async def test_after_a_thousand_messages_a_key_writes_as_little_and_idling_never
             session.conversation.add(Reply((Text(f"**Answer** {n}"),), session.model.origin))
 
     def cost_of_a_key(terminal):
-        terminal.type("a")
+        terminal.type("\x1b[O\x1b[Ia")  # The window loses and gains the focus.
         terminal.until(lambda: terminal.draft == "a")
         time.sleep(0.3)
         before = len(terminal.output)

@@ -17,13 +17,19 @@ from prompt_toolkit.utils import is_dumb_terminal
 PASTE_SECONDS = 0.7
 """After this much silence, a paste's end marker counts as lost."""
 _PASTE_START, _PASTE_END = "\x1b[200~", "\x1b[201~"
-_SHIFT_ENTER = ("\x1b[27;2;13~", "\x1b[13;2u")
+_SEQUENCES = {
+    "\x1b[27;2;13~": Keys.ControlJ,  # Shift+Enter, in its two spellings.
+    "\x1b[13;2u": Keys.ControlJ,
+    "\x1b[I": Keys.Ignore,  # Focus reports, which another program may have left on.
+    "\x1b[O": Keys.Ignore,
+    _PASTE_END: Keys.Ignore,  # One that came too late.
+}
 
 
 @contextmanager
 def keyboard() -> Iterator[Input]:
     """Keys come from the terminal on stdout when stdin was a pipe."""
-    ANSI_SEQUENCES.update(dict.fromkeys(_SHIFT_ENTER, Keys.ControlJ))
+    ANSI_SEQUENCES.update(_SEQUENCES)
     if sys.platform == "win32":
         yield create_input()
     else:
@@ -51,7 +57,7 @@ if sys.platform != "win32":
             return self.vt100_parser._in_bracketed_paste
 
         def _parse(self, data: str) -> list[KeyPress]:
-            self.vt100_parser.feed(data if self._pasting or data != _PASTE_END else "")
+            self.vt100_parser.feed(data)
             if self._silence:
                 self._silence.cancel()
             if self._pasting:

@@ -12,6 +12,7 @@ from prompt_toolkit.layout.processors import TabsProcessor
 from prompt_toolkit.lexers import Lexer
 
 from treadle.tui.device.paint import Painter
+from treadle.tui.device.wrapping import WordWrap
 from treadle.tui.lines import Line, width
 
 
@@ -45,9 +46,12 @@ class Region(Lexer):
     def __init__(self, paint: Painter) -> None:
         self.paint = paint
         self._field = Field(Buffer(), [], 0)
-        tabs = TabsProcessor(char1=" ", char2=" ")
+        processors = [
+            TabsProcessor(char1=" ", char2=" "),
+            WordWrap(lambda: width(self._field.mark)),
+        ]
         self._control = BufferControl(
-            lexer=self, input_processors=[tabs], include_default_input_processors=False
+            lexer=self, input_processors=processors, include_default_input_processors=False
         )
         self._above, self._below = _Rows(), _Rows()
         self._typing = Window(self._control, wrap_lines=True, get_line_prefix=self._margin)
