@@ -226,6 +226,13 @@ def test_piped_text_and_images_go_with_the_first_prompt_only(ui, server, project
     assert "the-log" in str(first) and "image_url" in str(first) and second == "More."
 
 
+def test_a_prompt_that_cannot_be_sent_returns_to_the_editor(ui, server):
+    terminal = ui("-i", "missing.png", "Look at it.")
+    terminal.see("Cannot attach missing.png")
+    terminal.until(lambda: terminal.draft == "Look at it.")
+    assert not server.requests
+
+
 def test_files_complete_fuzzily_and_a_dropped_image_is_attached(ui, server, project, tmp_path):
     write(project / "src" / "deep parser.py", "the parser's text")
     write(project / "other.py", "")

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from treadle.core.events import Result
-from treadle.core.messages import Note, Text
+from treadle.core.messages import Note, Text, UserMessage
 from treadle.tui.input.secrecy import public_part
 from treadle.tui.lines import clean
 from treadle.tui.render import blocks
@@ -67,20 +67,28 @@ async def perform(ui: Ui, line: str) -> bool:
 
 async def converse(ui: Ui, text: str | None) -> bool:
     """With no text, the model goes on from the news that woke it."""
-    session, given, ui.given = ui.session, ui.given, Given()
-    if given.images:
-        await session.models.connect()  # What an image becomes depends on the model.
-    message = None if text is None else await session.prompts.compose(text, given.images)
-    if (
-        message and given.piped
-    ):  # It is data: a log that mentions `@path` must not attach that file.
-        message = replace(message, attachments=(Text(given.piped), *message.attachments))
-    result = await session.run(message)
-    if message is None or message in session.inbox.steering:
-        ui.given = given
+    message = None if text is None else await _compose(ui, text)
+    result = await ui.session.run(message)
+    if message and message not in ui.session.inbox.steering:
+        ui.given = Given()
     if result.status != "interrupted":
         ui.notify(result.error or result.text or "Done.")
     return _went_well(result)
+
+
+async def _compose(ui: Ui, text: str) -> UserMessage:
+    session, given = ui.session, ui.given
+    try:
+        if given.images:
+            await session.models.connect()  # What an image becomes depends on the model.
+        message = await session.prompts.compose(text, given.images)
+    except BaseException:
+        ui.given = Given(piped=given.piped)
+        ui.hand_back([text])
+        raise
+    # Piped text is data: a log that mentions `@path` must not attach that file.
+    piped = [Text(given.piped)] * bool(given.piped)
+    return replace(message, attachments=(*piped, *message.attachments))
 
 
 async def _shell(ui: Ui, command: str, tell_model: bool) -> bool:
