@@ -23,7 +23,7 @@ from treadle.tui.device.paint import Painter, colour_depth
 from treadle.tui.device.region import Frame, Region
 from treadle.tui.lines import Line
 
-FRAME_SECONDS = 0.1
+FRAME_SECONDS = 1 / 15
 
 
 class Scene(Protocol):
