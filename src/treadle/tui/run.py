@@ -79,6 +79,7 @@ async def _begin(ui: Ui) -> bool:
         ui.transcript.notice(
             f"There is no theme {theme!r}.{did_you_mean(theme, THEMES)}", "warning"
         )
+    await session.safety.offer_trust()
     if not session.model.id:
         await session.models.connect()
     if ui.display.dumb:
