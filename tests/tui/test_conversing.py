@@ -154,6 +154,17 @@ def test_an_approval_shows_the_diff_and_takes_yes_no_or_a_message(ui, server, pr
     assert "Call it c." in server.results[1]
 
 
+def test_a_sentence_typed_at_an_approval_does_not_answer_it(ui, server, project):
+    server.play(bash("touch made"))
+    terminal = ui(mode="suggest")
+    terminal.send("Go.")
+    terminal.see("y yes")
+    terminal.type("why 1?\r")
+    terminal.press("Down")
+    terminal.see("❯ 2")
+    assert not (project / "made").exists()
+
+
 def test_an_approval_hides_nothing_however_long_and_escape_stops_the_run(ui, server, project):
     steps = "\n".join(f"touch step{n}" for n in range(60))
     server.play(bash(f"echo \x1b]0; touch hidden \x07\n{steps}"))

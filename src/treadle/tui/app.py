@@ -74,6 +74,7 @@ class Ui:
         async with self._one_question:
             if self.session.runs.busy:
                 self.notify(question.text)
+            if self.session.runs.busy or question.kind == "approval":
                 await self._pause_in_typing()
             self.asking = Asking(question, self.transcript.scrollback)
             self.display.region.focus(self.asking.dialog.buffer)

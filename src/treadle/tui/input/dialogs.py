@@ -1,5 +1,6 @@
 """One dialog for each kind of question. Text arrives in its buffer, and other keys at `press`."""
 
+import time
 from collections.abc import Callable, Sequence
 
 from prompt_toolkit.buffer import Buffer
@@ -11,6 +12,7 @@ from treadle.tui.input.fuzzy import scattered
 from treadle.tui.lines import Line, hang, paragraphs
 from treadle.tui.render.menu import menu
 
+SENTENCE_SECONDS = 1
 _STEPS = {"up": -1, "c-p": -1, "down": 1, "c-n": 1, "c-r": 1, "pageup": -8, "pagedown": 8}
 _MARK: Line = [("accent", "  › ")]
 
@@ -119,7 +121,7 @@ class Secret(Entry):
 
 
 class Approval(Picker):
-    """Only a single key answers it, so nothing that is pasted can."""
+    """Only a key on its own answers it: none that is pasted, and none in a sentence."""
 
     hint = "y yes · n no · ↑↓ move · enter choose · esc stop"
     _WHY = Option("why", "No, and say what to do instead")
@@ -127,6 +129,7 @@ class Approval(Picker):
     def begin(self) -> None:
         self.shown = [*self.question.options, *[self._WHY] * bool(self.question.call_id)]
         self._explaining = False
+        self._deaf_until = 0.0
 
     def paste(self, text: str) -> None:
         if self._explaining:
@@ -137,15 +140,19 @@ class Approval(Picker):
             return
         values = [option.value for option in self.shown]
         shortcuts = {str(number): value for number, value in enumerate(values, 1)}
-        value = (shortcuts | {"y": "once", "n": "no"}).get(self.buffer.text.lower())
+        value = (shortcuts | {"y": values[0], "n": "no"}).get(self.buffer.text.lower())
         self.buffer.reset()
-        if value in values:
+        if value in values and time.monotonic() >= self._deaf_until:
             self.chosen = values.index(value)
             self.accept()
+        else:
+            self._deaf_until = time.monotonic() + SENTENCE_SECONDS
 
     def accept(self) -> None:
         if self._explaining:
             self.answer(Answer("no", self.buffer.text.strip()))
+        elif time.monotonic() < self._deaf_until:
+            return
         elif self.shown[self.chosen] is self._WHY:
             self._explaining, self.hint = True, "enter send to the model · esc stop"
         else:
