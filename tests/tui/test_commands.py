@@ -24,7 +24,7 @@ TOURS = {
         ("/undo", "● made.txt"),
         ("", "deleted  made.txt"),
         ("/redo", "Brought back"),
-        ("/apply", "isolated"),
+        ("/apply", "nothing to apply"),
         ("/export out.jsonl", "Exported to out.jsonl."),
         ("/clone", "a copy of"),
         ("/tree list", "← here"),
