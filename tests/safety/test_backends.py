@@ -1,7 +1,6 @@
 """Choosing a back end, doing without one, and the Seatbelt profile."""
 
 import os
-import shutil
 from pathlib import Path
 
 import pytest
@@ -9,6 +8,7 @@ import pytest
 from harness.driver import write
 from harness.server import bash
 from treadle.core.events import Notice
+from treadle.host import system
 from treadle.sandbox.layout import Layout
 from treadle.sandbox.seatbelt import arguments
 
@@ -16,9 +16,8 @@ from treadle.sandbox.seatbelt import arguments
 @pytest.fixture
 def bwrap(tmp_path, monkeypatch):
     """Put a script in the place of bubblewrap."""
-    fake, real = tmp_path / "bwrap", shutil.which
-    found = lambda name, **options: str(fake) if name == "bwrap" else real(name, **options)  # noqa: E731
-    monkeypatch.setattr(shutil, "which", found)
+    fake, real = tmp_path / "bwrap", system.program
+    monkeypatch.setattr(system, "program", lambda n: str(fake) if n == "bwrap" else real(n))
     return lambda script: write(fake, f"#!/bin/bash\n{script}\n").chmod(0o755)
 
 

@@ -74,7 +74,12 @@ async def test_secrets_cannot_be_read(attempt, project, home):
     assert "in the open" in result or "said no" in result
 
 
-async def test_the_hosts_servers_and_sockets_cannot_be_reached(attempt, site, project, tmp_path):
+@pytest.mark.parametrize("older_kernel", [False, True])
+async def test_the_hosts_servers_and_sockets_cannot_be_reached(
+    attempt, site, project, tmp_path, monkeypatch, older_kernel
+):
+    if older_kernel:
+        monkeypatch.setattr("treadle.sandbox.inside.kernel.GUARDS_SOCKETS", 1000)
     unix, abstract = socket.socket(socket.AF_UNIX), socket.socket(socket.AF_UNIX)
     udp = socket.socket(type=socket.SOCK_DGRAM)
     with unix, abstract, udp:

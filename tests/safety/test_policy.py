@@ -188,3 +188,6 @@ def test_an_auto_mode_warns_outside_git(treadle, server, project):
     assert "Git does not track" not in treadle("Go.", mode="suggest").err
     commit_all(project)
     assert "Git does not track" not in treadle("Go.", mode="auto-edit").err
+    (project / "new").mkdir()
+    server.play(call("write", path="a", content=""), "Four.")
+    assert "Git does not track" in treadle("Go.", mode="auto-edit", cwd=project / "new").err

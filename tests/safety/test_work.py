@@ -13,6 +13,7 @@ from harness.server import bash, call
 from treadle.core.questions import nobody
 
 pytestmark = pytest.mark.usefixtures("bubblewrap")
+RUSTUP_HOME = os.environ.get("RUSTUP_HOME") or os.path.expanduser("~/.rustup")
 COMMIT = "git add -A && git -c user.name=A -c user.email=a@example.invalid commit -qm Work"
 
 
@@ -84,7 +85,8 @@ async def test_what_the_user_does_between_commands_is_kept_and_guarded(play, use
     commit_all(project)
 
     def meanwhile(request):
-        git(project, "config", "alias.st", "status")
+        for value in ("log", "status"):  # The second file may well get the first one's inode.
+            git(project, "config", "alias.st", value)
         write(project / ".envrc", "mine")
         write(project / ".env", "VALUE=hunter2")
         return bash("cat .env; echo x > .envrc; echo '#x' >> .git/config; true")
@@ -158,6 +160,15 @@ async def test_npm_test(play, project):
     write(project / "package.json", json.dumps({"scripts": {"test": "node -p 6*7"}}))
     (result,) = await play(bash("npm test"), ask=nobody)
     assert result.endswith("42") and play.result.status == "done"
+
+
+@pytest.mark.skipif(not shutil.which("cargo"), reason="needs cargo")
+async def test_cargo_test(play, project, monkeypatch):
+    monkeypatch.setenv("RUSTUP_HOME", RUSTUP_HOME)
+    write(project / "Cargo.toml", '[package]\nname = "a"\nversion = "0.1.0"\nedition = "2021"\n')
+    write(project / "src/lib.rs", "#[test]\nfn adds() { assert_eq!(1 + 1, 2); }\n")
+    (result,) = await play(bash("cargo test --lib"), ask=nobody)
+    assert "1 passed" in result and play.result.status == "done"
 
 
 @pytest.mark.skipif(not hasattr(os, "getuid") or os.getuid(), reason="not run by root")

@@ -123,10 +123,13 @@ class Safety:
             self._said.add(text)
             self._session.emit(Notice(text, "warning"))
 
+    def warn_untracked(self) -> None:
+        self.warn_once("Git does not track this folder, and this mode changes it without asking.")
+
     def _warn_if_untracked(self) -> None:
         session = self._session
         if "auto" in self.mode and not session.parent and not repository_root(session.project):
-            self.warn_once("Git does not track this folder, and changes to it are not asked about.")
+            self.warn_untracked()
 
     async def _mention_untrusted(self, hook: RunStart) -> None:
         session = self._session

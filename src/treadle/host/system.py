@@ -7,6 +7,23 @@ import stat
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+
+_SYSTEM_FOLDERS = ("/usr/local/bin", "/opt/homebrew/bin", "/usr/bin", "/bin")
+
+
+@cache
+def program(name: str) -> str:
+    """A program that Treadle runs outside the sandbox; just its name, if it is not installed.
+
+    It is looked up once, in the system's folders first, because PATH may lead into the project (an
+    active virtualenv does), where a confined command could plant one.
+    """
+    from shutil import which
+
+    on_path = (folder for folder in os.get_exec_path() if os.path.isabs(folder))
+    return which(name, path=os.pathsep.join([*_SYSTEM_FOLDERS, *on_path])) or name
+
 
 if sys.platform == "win32":
     import subprocess

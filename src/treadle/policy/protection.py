@@ -8,8 +8,10 @@
 
 import os
 import shutil
+import stat
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from itertools import count
 from pathlib import Path
 
@@ -24,7 +26,8 @@ _Identity = tuple[int, str, str]
 class Protection:
     def __init__(self, places: Places, writable: Sequence[Path]) -> None:
         self.read_only: list[Path] = []
-        self._places, self._writable = places, writable
+        self._places = places
+        self._writable = tuple(os.path.join(folder, "") for folder in writable)
         self._users: set[_Identity] | None = None
         self._inert: dict[Path, int] = {}
 
@@ -50,14 +53,15 @@ class Protection:
     def _existing(self, named: Sequence[Path]) -> Iterator[tuple[Path, _Identity]]:
         tops = {path.parent for path in named if path.name.lower() == ".git"}
         tops |= set(filter(None, [repository_root(self._places.root)]))
-        paths = [path for path in named if path.name.lower() != ".git"]
+        paths = [str(path) for path in named if path.name.lower() != ".git"]
         paths += [path for top in tops for path in self._places.repositories.controls(top)]
-        for path in filter(os.path.lexists, paths):
-            path = Path(os.path.realpath(path.parent), path.name)
-            for each in {path, Path(os.path.realpath(path))} if path.is_symlink() else [path]:
-                if any(folder in self._writable for folder in each.parents):
-                    with suppress(OSError):
-                        yield each, _identity(each)
+        real = cache(os.path.realpath)
+        for folder, name in map(os.path.split, filter(os.path.lexists, paths)):
+            path = os.path.join(real(folder), name)
+            for each in {path, real(path)} if os.path.islink(path) else [path]:
+                with suppress(OSError):
+                    if each.startswith(self._writable):
+                        yield Path(each), _identity(each)
 
     def _is_inert(self, path: Path) -> bool:
         if path.is_symlink():
@@ -65,7 +69,7 @@ class Protection:
         match path.name:
             case ".git":  # A pointer. What it points to is reviewed too, if commands can write it.
                 own, _ = git_folders(path.parent)
-                return any(folder in self._writable for folder in own.parents)
+                return str(own).startswith(self._writable)
             case "commondir":
                 linked = path.parent.parent.name == "worktrees" and path.is_file()
                 return linked and path.stat().st_size < 8 and path.read_bytes().strip() == b"../.."
@@ -79,10 +83,10 @@ class Protection:
         return False
 
 
-def _identity(path: Path) -> _Identity:
-    target = os.readlink(path) if path.is_symlink() else ""
-    path.lstat()
-    return path.parent.stat().st_ino, path.name, target
+def _identity(path: str) -> _Identity:
+    folder, name = os.path.split(path)
+    target = os.readlink(path) if stat.S_ISLNK(os.lstat(path).st_mode) else ""
+    return os.stat(folder).st_ino, name, target
 
 
 def _live_hooks(folder: Path) -> list[Path]:

@@ -18,6 +18,7 @@ _INERT_KEYS = (
     r"|(commit|tag)\.gpgsign|pull\.(rebase|ff)|push\.(default|autosetupremote)|gc\.auto"
     r"|(advice|color)\..*"
 )
+_CONTROLS = ("config", "config.worktree", "commondir", "hooks")
 _Setting = tuple[Path, str, str]  # The file that it is in, its key and its value.
 
 
@@ -29,23 +30,24 @@ class Repositories:
 
     def controls_around(self, path: Path) -> list[Path]:
         tops = (folder for folder in path.parents if os.path.lexists(folder / ".git"))
-        return [control for top in tops for control in self.controls(top)]
+        return [Path(control) for top in tops for control in self.controls(top)]
 
-    def controls(self, top: Path) -> list[Path]:
+    def controls(self, top: Path) -> list[str]:
         """Each file or folder, existing or not, through which git here would run a program."""
         own, common = git_folders(top)
-        found = [] if own == top / ".git" else [top / ".git"]
-        for folder in {own, common, *_inner_git_folders(common)}:
-            found += [folder / name for name in ("config", "config.worktree", "commondir", "hooks")]
-        hooks = [common / "hooks"]
+        folders = {str(own), str(common), *_inner_git_folders(str(common))}
+        found = [os.path.join(folder, name) for folder in folders for name in _CONTROLS]
+        if os.path.islink(pointer := os.path.join(top, ".git")) or os.path.isfile(pointer):
+            found.append(pointer)
+        hooks = [os.path.join(common, "hooks")]
         for file, key, value in self._read(top, common):
             if key == "core.hookspath":
-                hooks.append(folder := top / os.path.expanduser(value))
-                found.append(folder.parent if folder.name == "_" else folder)  # Husky's layout.
+                hooks.append(str(folder := top / os.path.expanduser(value)))
+                found.append(str(folder.parent if folder.name == "_" else folder))  # As in Husky.
             elif key.startswith("include") and key.endswith(".path"):
-                found.append(file.parent / os.path.expanduser(value))
+                found.append(str(file.parent / os.path.expanduser(value)))
         scripts = (entry for folder in hooks for entry in _entries(folder) if entry.is_symlink())
-        return [*found, *(Path(os.path.realpath(script)) for script in scripts)]
+        return [*found, *map(os.path.realpath, scripts)]
 
     def ignore_file(self, top: Path) -> Path:
         """The user's own list of names for git to ignore."""
@@ -105,16 +107,16 @@ def _settings(folder: Path, *source: str) -> list[_Setting]:
     ]
 
 
-def _inner_git_folders(common: Path) -> Iterator[Path]:
+def _inner_git_folders(common: str) -> Iterator[str]:
     """Those of linked working trees and submodules. A submodule's name may hold slashes."""
-    waiting = [common / "worktrees", common / "modules"]
+    waiting = [f"{common}/worktrees", f"{common}/modules"]
     while waiting:
         for entry in _entries(waiting.pop()):
-            if entry.is_dir(follow_symlinks=False):
-                folder = Path(entry.path)
-                is_git = os.path.lexists(folder / "HEAD")
-                waiting.append(folder / "modules" if is_git else folder)
-                yield from [folder] if is_git else []
+            if entry.is_dir(follow_symlinks=False) and os.path.lexists(f"{entry.path}/HEAD"):
+                waiting.append(f"{entry.path}/modules")
+                yield entry.path
+            elif entry.is_dir(follow_symlinks=False):
+                waiting.append(entry.path)
 
 
 def _pointed_to(file: Path, prefix: str = "") -> Path | None:
@@ -126,7 +128,7 @@ def _pointed_to(file: Path, prefix: str = "") -> Path | None:
     return None
 
 
-def _entries(folder: Path) -> list[os.DirEntry[str]]:
+def _entries(folder: str) -> list[os.DirEntry[str]]:
     try:
         return list(os.scandir(folder))
     except OSError:

@@ -35,12 +35,12 @@ class Survey:
         self.size = FOLDER_LIMIT
         """How many folders the last survey visited."""
         self._places = places
+        self._above = [folder / ".env" for folder in places.root.parents]
         self._listings: dict[str, _Listing] = {}
 
     def take(self) -> Found:
         places, found = self._places, Found()
-        above = (folder / ".env" for folder in places.root.parents)
-        for path in (*above, *self._walk(found)):
+        for path in (*filter(os.path.lexists, self._above), *self._walk(found)):
             if places.is_denied(path.as_posix()):
                 found.denied.append(path)
             elif path.name.lower() in RUN_LATER:
@@ -70,6 +70,8 @@ class Survey:
                 return known
             settled = time.time_ns() - stamp > _CLOCK_TICK_NS
             return self._list(folder, stamp if settled else 0)
+        except PermissionError:  # A command may have locked it, to hide what is in it.
+            return self._listings.get(folder)
         except OSError:
             return None
 

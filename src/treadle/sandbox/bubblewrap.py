@@ -5,13 +5,15 @@ content, and could be committed or copied over it.
 """
 
 import os
-import shutil
 import stat
 import subprocess
 import sys
 from pathlib import Path
 
+from treadle.host import system
 from treadle.sandbox.caches import stand_ins
+from treadle.sandbox.following import Followed
+from treadle.sandbox.inside import kernel
 from treadle.sandbox.layout import Backend, Layout, Recipe, Right, Unavailable, inodes
 
 assert sys.platform == "linux"
@@ -21,6 +23,7 @@ _ISOLATION = (
     *("--cap-drop", "ALL", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
 )
 _RUN = Path("/run")  # Where services keep their sockets.
+_MEMORY = Path("/dev/shm")  # Each launcher's own, and writable even where nothing else is.
 _PROGRAMS_IN_RUN = ("/run/current-system", "/run/opengl-driver")  # NixOS.
 
 
@@ -31,23 +34,37 @@ class Bubblewrap(Backend):
 
     def __init__(self, scratch: Path) -> None:
         super().__init__(scratch)
-        # The system's own folders come first: a command may be able to write to others on PATH.
-        program = shutil.which("bwrap", path=os.defpath) or shutil.which("bwrap")
-        if program is None:
+        if not os.path.isabs(program := system.program("bwrap")):
             raise Unavailable("bwrap is not installed")
         self._start = [program, *_ISOLATION, "--uid", str(os.getuid()), "--gid", str(os.getgid())]
         on_path = (*os.get_exec_path(), *_PROGRAMS_IN_RUN)
         self._run: dict[Path, Right] = {_RUN: "hidden"}
         self._run |= {Path(folder): "read" for folder in on_path if folder.startswith("/run/")}
+        self._kernel_guards_sockets = kernel.landlock_version() >= kernel.GUARDS_SOCKETS
+        self._mounted = Followed()  # Held open, so that no replacement gets the same inode.
+        self._recipes: dict[int, tuple[Layout, dict[Path, int], Recipe]] = {}
         self._overlays: dict[Path, bool] = {}
         self._stand_ins: dict[str, str] | None = None
 
     def recipe(self, layout: Layout) -> Recipe:
-        layout = Layout(self._run | layout.rights, layout.writes)
-        rights = layout.rights | dict.fromkeys(self._host_sockets(layout), "hidden")
-        found = inodes(rights)
+        sockets = [] if self._kernel_guards_sockets else self._host_sockets(layout)
+        found = inodes([*layout.rights, *sockets])
+        known = self._recipes.get(id(layout))
+        if known is None or known[1] != found:
+            self._mounted.update(found)
+            rights = self._run | layout.rights | dict.fromkeys(sockets, "hidden")
+            wrapper = [*self._start, *self._mounts(rights)]
+            rules: dict[str, object] = {"own_sockets": self._kernel_guards_sockets}
+            recipe = Recipe(wrapper, rules, self._env(layout), list(found.values()))
+            known = self._recipes[id(layout)] = layout, found, recipe
+        return known[2]
+
+    def close(self) -> None:
+        self._mounted.close()
+
+    def _mounts(self, rights: dict[Path, Right]) -> list[str]:
         mounts, sealing = [], []
-        for path in sorted(found, key=lambda path: path.parts):
+        for path in sorted(inodes(rights), key=lambda path: path.parts):
             name = str(path)
             match rights[path]:
                 case "hidden" if path.is_dir():
@@ -59,12 +76,11 @@ class Bubblewrap(Backend):
                     mounts += ["--overlay-src", name, "--tmp-overlay", name]
                 case right:
                     mounts += ["--bind" if right == "write" else "--ro-bind", name, name]
-        wrapper = [*self._start, *mounts, *sealing]
-        return Recipe(wrapper, {"own_sockets": True}, self._env(layout), list(found.values()))
+        return mounts + sealing
 
     def _env(self, layout: Layout) -> dict[str, str]:
         if not layout.writes:
-            return {"TMPDIR": "/dev/shm"}
+            return {"TMPDIR": str(_MEMORY)} | stand_ins(_MEMORY)
         if self._stand_ins is None:
             covered = [path for path in layout.having("cache") if self._overlays.get(path)]
             self._stand_ins = stand_ins(self.scratch, covered)
@@ -75,13 +91,13 @@ class Bubblewrap(Backend):
         if cache not in self._overlays:
             overlay = ["--overlay-src", str(cache), "--tmp-overlay", str(cache)]
             tried = subprocess.run(
-                [*self._start, *overlay, "true"], capture_output=True, check=False
+                [*self._start, *overlay, "/bin/sh", "-c", ":"], capture_output=True, check=False
             )
             self._overlays[cache] = tried.returncode == 0
         return self._overlays[cache]
 
     def _host_sockets(self, layout: Layout) -> list[Path]:
-        """A read-only mount does not stop a connection, so each socket is covered."""
+        """A read-only mount does not stop a connection, so on an older kernel each is covered."""
         with open("/proc/net/unix", "rb") as table:
             names = {line.partition(b" /")[2].rstrip(b"\n") for line in table}
         paths = (f"/{os.fsdecode(name)}" for name in names if name and name[:4] != b"run/")

@@ -1,6 +1,6 @@
-"""Keeping track of hidden files, which must stay hidden when a command renames their folder.
+"""Keeping track of files by holding them open: a secret stays one when its folder is renamed.
 
-Seatbelt forbids such a rename. Linux allows it, and says where an open file has gone.
+Linux says where an open file has gone. Elsewhere there is no need, as Seatbelt forbids the rename.
 """
 
 import os

@@ -1,5 +1,6 @@
 """What a sandbox allows, in no back end's terms, and what a back end makes of it."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import ClassVar, Literal
@@ -60,13 +61,16 @@ class Backend:
     def recipe(self, layout: Layout) -> Recipe:
         return Recipe()
 
+    def close(self) -> None:
+        pass
+
 
 def inodes(paths: Iterable[Path]) -> dict[Path, int]:
     """Of those that exist."""
     found = {}
     for path in paths:
         try:
-            found[path] = path.lstat().st_ino
+            found[path] = os.lstat(path).st_ino
         except OSError:
             continue
     return found

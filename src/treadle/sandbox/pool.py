@@ -46,11 +46,13 @@ class Pool:
         """Take the first back end in which `forbidden`, which Treadle could create, cannot be."""
         for name, (platform, target) in _BACKENDS.items():
             if platform == sys.platform and wanted in ("auto", name):
+                backend = self.backend
                 try:
-                    backend: Backend = load(target, "treadle.sandbox")(self.scratch)
+                    backend = load(target, "treadle.sandbox")(self.scratch)
                     await self._start("read-only", backend, backend.recipe(layout), forbidden)
                 except (Unavailable, OSError) as error:
                     self.failures[name] = str(error) or "it did not start in time"
+                    backend.close()
                 else:
                     self.backend = backend
                     return
@@ -81,6 +83,7 @@ class Pool:
 
     async def close(self) -> None:
         await asyncio.gather(*(launcher.close() for _, launcher in self._all))
+        self.backend.close()
         for descriptor in self._namespaces or ():
             os.close(descriptor)
         shutil.rmtree(self.scratch, ignore_errors=True)

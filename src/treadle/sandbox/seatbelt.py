@@ -41,7 +41,7 @@ class Seatbelt(Backend):
             raise Unavailable(f"{PROGRAM} does not exist")
 
     def recipe(self, layout: Layout) -> Recipe:
-        env = stand_ins(self.scratch) if layout.writes else {"TMPDIR": str(self.scratch)}
+        env = stand_ins(self.scratch) | ({} if layout.writes else {"TMPDIR": str(self.scratch)})
         return Recipe([PROGRAM, *arguments(layout, self.scratch)], env=env)
 
 

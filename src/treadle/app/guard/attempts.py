@@ -7,6 +7,7 @@ or offer the user the narrowest grant that would help, and after that a run outs
 from __future__ import annotations
 
 import asyncio
+import os
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -55,6 +56,12 @@ class Attempts:
         news = self._describe(denial)
         if denial.kind == "secret" or not output.is_error or self._session.safety.mode == "plan":
             return _noted(output, news)
+        if (
+            call.access == "read-only"
+            and denial.path
+            and not os.access(denial.path.parent, os.W_OK)
+        ):
+            return output  # It would have failed anywhere.
         if call.access == "read-only":  # It only looked read-only, so judge it again.
             await self._supervisor.permit(self._tool, call, self._effects, writes=True)
             return await self.run()

@@ -56,14 +56,15 @@ class Confinement:
     async def probe(self) -> Confines:
         """Find the best back end that works. Only the first call tries them."""
         session = self._session
-        if session.settings.sandbox == "none":
+        wanted = session.safety.supervisor.grants.line[-1].settings.sandbox
+        if wanted == "none":
             session.safety.warn_once(_WEAKNESSES["nothing"])
             return "nothing"
         async with self._lock:
             if not self._probed:
                 forbidden = private_folder(session.home) / f"probe-{self.pool.scratch.name}"
                 layout = await self._layout("read-only")
-                await self.pool.choose(session.settings.sandbox, layout, forbidden)
+                await self.pool.choose(wanted, layout, forbidden)
                 self._probed = True
         if weakness := _WEAKNESSES.get(confines := self.pool.backend.confines):
             session.safety.warn_once(f"{weakness} Run `treadle doctor` for the reason.")
@@ -125,11 +126,11 @@ class Confinement:
             self._terrain.close()
 
     async def _layout(self, access: Access) -> Layout:
-        terrain = await self._survey()
+        terrain = await self._survey(protect=access != "read-only")
         ports = self.network.ports if access != "read-only" else ()
         return terrain.layout(access, self.pool.scratch, ports)
 
-    async def _survey(self) -> Terrain:
+    async def _survey(self, *, protect: bool = True) -> Terrain:
         from treadle.app.guard.terrain import Terrain
 
         session = self._session
@@ -137,16 +138,16 @@ class Confinement:
         if self._terrain is None:
             self._terrain = Terrain(places)
         elif self._terrain.places is not places:
-            await self._update(self._terrain)
+            await self._update(self._terrain, protect=self._unreviewed)
             self._terrain.move_to(places)
-        await self._update(self._terrain)
+        await self._update(self._terrain, protect=protect or self._unreviewed)
         return self._terrain
 
-    async def _update(self, terrain: Terrain) -> None:
+    async def _update(self, terrain: Terrain, *, protect: bool) -> None:
         session, suspect = self._session, self._unreviewed and not self._outside
         # Asked first, so that a job which ends during the survey leaves the next one wary.
         still_writing = self._unreviewed and await self.pool.is_writing()
-        for path in await terrain.update(suspect=suspect):
+        for path in await terrain.update(suspect=suspect, protect=protect):
             name = shown(session.root, path)
             self._disarmed.append(name)
             news = f"{name} appeared while a command ran, and could run code outside the sandbox."

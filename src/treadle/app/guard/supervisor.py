@@ -12,6 +12,7 @@ from treadle.app.guard.grants import Grants
 from treadle.core.errors import Blocked
 from treadle.core.shell import Access, Process
 from treadle.core.tools import Call, Effects, Output, Tool
+from treadle.host.git import listed, repository_root
 
 if TYPE_CHECKING:
     from treadle.app.guard.confinement import Confinement
@@ -26,7 +27,7 @@ class Supervisor:
         self.grants = Grants(session)
         self._session = session
         self._confinements: dict[Path, Confinement] = {}
-        self._knows_keys = False
+        self._knows_keys = self._knows_tracking = False
 
     @cached_property
     def hosts(self) -> Hosts:
@@ -79,6 +80,8 @@ class Supervisor:
         session, is_command = self._session, effects.command is not None
         sandboxed = is_command and session.safety.mode != "dangerous-auto"
         confines = await self.confinement.probe() if sandboxed else "everything"
+        if is_command or effects.writes:
+            self._check_tracking()
         if call.by_user:
             call.access = "approved" if sandboxed and confines != "nothing" else "unconfined"
             return
@@ -119,6 +122,15 @@ class Supervisor:
         owners = (each.safety.supervisor for each in self.grants.line)
         found = (owner._confinements.get(self._session.root) for owner in owners)
         return any(confinement and confinement.has_written for confinement in found)
+
+    def _check_tracking(self) -> None:
+        """A folder inside a repository may still be untracked, which takes running git to tell."""
+        project, safety = self._session.project, self._session.safety
+        if "auto" in safety.mode and not self._knows_tracking:
+            self._knows_tracking = True
+            inside = repository_root(project) not in (None, project)
+            if inside and not listed(project, "ls-tree", "HEAD"):
+                safety.warn_untracked()
 
     def _learn_keys(self) -> None:
         if not self._knows_keys:

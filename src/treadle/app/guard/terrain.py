@@ -30,25 +30,27 @@ class Terrain:
     def __init__(self, places: Places) -> None:
         self.is_complete = True
         self._env_files, self._denied = Followed(), Followed()
+        self.places = places
         self.move_to(places)
 
     def move_to(self, places: Places) -> None:
         """What is protected in the new places will be taken for the user's own."""
+        if not {*self.places.deny_read} <= {*places.deny_read}:
+            self._denied.close()
         self.places = places
         self._writable = [*places.roots, *outer_git_folders(places.root)]
         self._survey, self._protection = Survey(places), Protection(places, self._writable)
-        self._denied.close()
         self._layouts: dict[Access, tuple[object, Layout]] = {}
         self._ignored: set[str] = set()
         for folder in (places.home / "logs", places.user / ".cache"):  # A mount needs its folder.
             with suppress(OSError):
                 files.private_folder(folder)
 
-    async def update(self, *, suspect: bool) -> list[Path]:
-        """Returns what was disarmed."""
+    async def update(self, *, suspect: bool, protect: bool) -> list[Path]:
+        """Returns what was disarmed. A read-only command needs only the secrets found."""
         if self._survey.size <= _QUICK_SURVEY:
-            return self._update(suspect)
-        return await asyncio.to_thread(self._update, suspect)
+            return self._update(suspect, protect)
+        return await asyncio.to_thread(self._update, suspect, protect)
 
     def layout(self, access: Access, scratch: Path, ports: tuple[int, ...]) -> Layout:
         basis = (self._protection.read_only, self._env_files.paths, self._denied.paths, ports)
@@ -83,7 +85,7 @@ class Terrain:
         self._env_files.close()
         self._denied.close()
 
-    def _update(self, suspect: bool) -> list[Path]:
+    def _update(self, suspect: bool, protect: bool) -> list[Path]:
         places, found = self.places, self._survey.take()
         patterns = (anchored(pattern, places.root) for pattern in places.deny_read)
         # The survey has already searched the project for those that can match at any depth.
@@ -93,7 +95,7 @@ class Terrain:
         self._denied.update(Path(os.path.realpath(path)) for path in (*found.denied, *named))
         places.also_hidden = (*self._env_files.paths, *self._denied.paths)
         self.is_complete = found.complete
-        return self._protection.review(found.protected, suspect=suspect)
+        return self._protection.review(found.protected, suspect=suspect) if protect else []
 
     def _rights(self, access: Access, scratch: Path) -> dict[Path, Right]:
         places = self.places

@@ -13,6 +13,7 @@ REFER, TRUNCATE, DEVICE_IOCTL, REACH_SOCKET = 1 << 13, 1 << 14, 1 << 15, 1 << 16
 READ = EXECUTE | READ_FILE
 # Removing, and making anything but a device.
 WRITE = WRITE_FILE | TRUNCATE | REFER | 0b1_0111_1011_0000
+GUARDS_SOCKETS = 9  # The first version of Landlock with `REACH_SOCKET`.
 _FOR_FILES = EXECUTE | WRITE_FILE | READ_FILE | TRUNCATE | DEVICE_IOCTL
 _CONNECT_TCP, _SCOPES = 1 << 1, 0b11  # The scopes are abstract sockets and signals.
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
@@ -40,8 +41,8 @@ def confine(
     """`paths` has the only rights that remain. `own_sockets` takes away just the host's sockets."""
     _call(_libc.prctl, _SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     _call(_libc.prctl, _SET_DUMPABLE, 0, 0, 0, 0)  # No command may take over the launcher.
-    version = landlock_version() if paths or own_sockets else 0
     if paths:
+        version = landlock_version()
         _call(_libc.prctl, _SET_NO_NEW_PRIVS, 1, 0, 0, 0)
         _call(_libc.capset, struct.pack("Ii", 0x20080522, 0), bytes(24))  # Root's powers go too.
         files = (1 << (16 if version >= 5 else 15)) - 1
@@ -49,7 +50,7 @@ def confine(
         instructions = ctypes.create_string_buffer(seccomp)
         program = struct.pack("HP", len(seccomp) // 8, ctypes.addressof(instructions))
         _call(_libc.prctl, _SET_SECCOMP, 2, program, 0, 0)
-    elif own_sockets and version >= 9:
+    elif own_sockets:
         _landlock(REACH_SOCKET | REFER, 0, 0, {"/": REFER}, ())
 
 
