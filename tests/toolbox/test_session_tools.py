@@ -49,6 +49,16 @@ def test_todos_are_shown_and_survive_a_resume(treadle, server):
     assert results == ["1 of 2 done.", "[x] One\n[ ] Two"]
 
 
+async def test_open_todos_survive_compaction(session, server):
+    filler = [bash(f"seq {n} 2000") for n in range(3)]
+    server.play(call("todowrite", todos=[{"content": "Mend the gate"}]), *filler, "Done.")
+    await session.run("Go.")
+    server.play("A summary.", "Next.")
+    await execute(session, "/compact")
+    await session.run("Go on.")
+    assert "[ ] Mend the gate" in server.requests[-1].text
+
+
 async def test_a_question_reaches_the_user(treadle, server):
     async def ask(question):
         return Answer(question.options[1].value)
@@ -117,6 +127,12 @@ def test_powershell_is_offered_only_where_it_is_installed(treadle, server, tmp_p
     results = treadle.tools(call("powershell", command="$a; 'b'"), env=env)
     assert results == ["-NoProfile -NonInteractive -Command $a; 'b'"]
     assert "powershell" in str(server.requests[-2].json["tools"])
+
+
+def test_a_gpt_model_gets_apply_patch_in_place_of_edit(treadle, server):
+    treadle.configure('[providers.openai]\nwire = "openai-chat"')
+    treadle.tools(flags=["-p", "openai", "-m", "gpt-5.5", "--api-key", "none"])
+    assert schemas(server.requests[0]) == ["read", "apply_patch", "write", "bash", "use"]
 
 
 def test_set_tools_changes_the_schemas_for_good(treadle, server):

@@ -22,11 +22,8 @@ async def tools(session: Session, argument: str) -> str:
     lines, width = [], max(map(len, names))
     for name in names:
         spec = await toolbox.find(name)
-        summary = (
-            one_line(spec.schema.description.partition(". ")[0], 76 - min(width, 30))
-            if spec
-            else ""
-        )
+        sentence = spec.schema.description.partition(". ")[0].removesuffix(".") if spec else ""
+        summary = one_line(sentence, 76 - min(width, 30))
         lines.append(f"{'*' if name in travelling else ' '} {name:{width}}  {summary}")
     return "\n".join([*lines, "* is sent with every request. /tools +NAME or -NAME changes that."])
 

@@ -3,6 +3,7 @@
 import asyncio
 import stat
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from treadle.core.errors import ToolError
@@ -28,22 +29,23 @@ async def commit(plan: Plan, call: Call) -> Output:
     # No await from here on: an interrupt cannot fall between the write and its result.
     if any(_content(change.document.path) != change.document.data for change in changes):
         raise ToolError("A file changed just now, so nothing was written. Try again.")
+    _write_all(changes, contents, call)
+    return output
+
+
+def _write_all(changes: list[Change], contents: list[bytes | None], call: Call) -> None:
     modes = {path: _mode(path) for change in changes if (path := change.document.path).exists()}
     written: list[Document] = []
     try:
         for change, data in zip(changes, contents, strict=True):
-            mode = 0o777 if isinstance(change, Arrival) and change.executable else 0o666
-            origin = _origin(change).path
-            _put(change.document.path, data, modes.get(origin, mode))
+            executable = isinstance(change, Arrival) and change.executable
+            _put(change.document.path, data, modes.get(_origin(change).path), executable=executable)
             written.append(change.document)
-            if origin != change.document.path:
-                change.document.path.chmod(modes[origin])  # Exactly, whatever the umask.
     except OSError as error:
         for done in reversed(written):
-            _put(done.path, done.data, modes.get(done.path, 0o666))
+            _put(done.path, done.data, modes.get(done.path))
         name = call.shown(change.document.path)
         raise ToolError(f"Cannot write {name}: {error.strerror}. Nothing was changed.") from None
-    return output
 
 
 def _prepare(plan: Plan, call: Call) -> tuple[list[Change], list[bytes | None], Output]:
@@ -93,9 +95,13 @@ def _mode(path: Path) -> int:
     return stat.S_IMODE(path.stat().st_mode)
 
 
-def _put(path: Path, data: bytes | None, mode: int) -> None:
-    """`mode` is for a file that is not there yet."""
+def _put(path: Path, data: bytes | None, mode: int | None, *, executable: bool = False) -> None:
+    """`mode` is kept exactly. Without one, the umask decides."""
     if data is None:
         path.unlink()
-    elif data != _content(path):
-        files.write(path, data, mode=mode)
+        return
+    if data != _content(path):
+        files.write(path, data, mode=mode or (0o777 if executable else 0o666))
+    if mode is not None and mode != _mode(path):
+        with suppress(OSError):  # Not every file system has modes.
+            path.chmod(mode)
