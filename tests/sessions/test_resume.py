@@ -266,6 +266,6 @@ def test_a_plain_run_imports_nothing_that_it_does_not_use(treadle, server, proje
     server.play("Hello.")
     command = [sys.executable, "-X", "importtime", "-m", "treadle", *treadle.model_flags, "Hi."]
     done = subprocess.run(command, cwd=project, input=b"", capture_output=True, check=True)
-    assert b"treadle.app.context" in done.stderr
+    assert b"treadle.app.history.context" in done.stderr
     for module in (b"compaction.", b"treadle.export", b"store.tree", b"store.search"):
         assert module not in done.stderr

@@ -46,7 +46,7 @@ def prompts(session: Session) -> list[str]:
 
 
 async def reload(session: Session, argument: str) -> Outcome:
-    from treadle.app.additions import census
+    from treadle.app.extensions.additions import census
 
     if session.runs.busy:
         raise UsageError("A run is under way. Let it end, or interrupt it first.")

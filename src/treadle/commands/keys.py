@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 
-from treadle.app.catalogues import columns
+from treadle.app.models.catalogues import columns
+from treadle.app.models.setup import ask_for_key, log_in, log_out, pick_provider
 from treadle.app.session import Session
-from treadle.app.setup import ask_for_key, log_in, log_out, pick_provider
 from treadle.config.edit import save_setting
 from treadle.core.errors import UsageError
 from treadle.core.secrets import mask

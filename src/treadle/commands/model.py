@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from treadle.app.catalogues import model_ids, model_table, provider_table, refresh_or_say_why
+from treadle.app.models.catalogues import model_ids, model_table, provider_table, refresh_or_say_why
 from treadle.app.session import Session
 from treadle.core.errors import UsageError
 from treadle.core.questions import Option, Question
@@ -77,7 +77,7 @@ async def thinking(session: Session, argument: str) -> str:
 
 
 async def provider(session: Session, argument: str) -> str:
-    from treadle.app.setup import add_provider
+    from treadle.app.models.setup import add_provider
 
     if argument.lower() != "add":
         raise UsageError("Use /provider add to add a provider, or /model to list them.")

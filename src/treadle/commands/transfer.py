@@ -51,7 +51,7 @@ async def copy(session: Session, argument: str) -> Outcome:
 
 
 async def share(session: Session, argument: str) -> Outcome:
-    from treadle.app.gists import create_gist, find_gh
+    from treadle.app.history.gists import create_gist, find_gh
 
     document, program = transfer.document(session), find_gh()
     text = await asyncio.to_thread(markdown.render, document)

@@ -148,8 +148,7 @@ class Client:
 
 
 async def _exchange(route: Route, streams: Streams, message: bytes) -> tuple[Streams, Response]:
-    reader, writer = streams
-    response = Response(route, streams)
+    response, writer = Response(route, streams), streams[1]
     try:
         if writer.is_closing():
             raise NetworkError(f"{route.authority} closed the connection.")

@@ -3,8 +3,8 @@
 import sys
 from argparse import ArgumentParser, Namespace
 
+from treadle.app.models.setup import log_in, pick_provider
 from treadle.app.session import Session
-from treadle.app.setup import log_in, pick_provider
 from treadle.cli.console import ask_in_terminal, show_notices
 
 

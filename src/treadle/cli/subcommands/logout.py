@@ -2,8 +2,8 @@
 
 from argparse import ArgumentParser, Namespace
 
+from treadle.app.models.setup import log_out
 from treadle.app.session import Session
-from treadle.app.setup import log_out
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from treadle.app.catalogues import model_table, refresh
+from treadle.app.models.catalogues import model_table, refresh
 from treadle.app.session import Session
 from treadle.cli.console import show_notices
 from treadle.cli.flags import overrides

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 import msgspec
 
-from treadle.app.catalogues import overviews, provider_table
+from treadle.app.models.catalogues import overviews, provider_table
 from treadle.app.session import Session
 from treadle.core.text import printable
 

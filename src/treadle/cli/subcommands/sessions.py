@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from contextlib import closing
 from datetime import UTC, datetime
 
-from treadle.app.picking import when
+from treadle.app.history.picking import when
 from treadle.app.session import Session
 from treadle.cli.console import say
 from treadle.core.messages import Json

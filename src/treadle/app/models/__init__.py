@@ -9,8 +9,8 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from treadle.app.accounts import Accounts
-from treadle.app.choosing import Chooser
+from treadle.app.models.accounts import Accounts
+from treadle.app.models.choosing import Chooser
 from treadle.core.errors import ProviderError, UsageError
 from treadle.core.events import Emit
 from treadle.core.hooks import BeforeStep, ConversationChanged, RunEnd
@@ -99,7 +99,7 @@ class Models:
 
     async def cycle(self) -> ModelInfo:
         """To the next of `scoped_models`, or of the providers that have a key."""
-        from treadle.app.offers import next_model
+        from treadle.app.models.offers import next_model
 
         return await self.switch(next_model(self._session))
 
@@ -117,7 +117,7 @@ class Models:
 
     def choices(self) -> list[str]:
         """Each usable model, as "provider/model". Uses no network."""
-        from treadle.app.offers import usable_models
+        from treadle.app.models.offers import usable_models
 
         return usable_models(self._session)
 

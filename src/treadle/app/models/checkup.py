@@ -7,7 +7,7 @@ a word at its start that a cut would lose.
 import os
 from collections.abc import AsyncIterator
 
-from treadle.app.catalogues import price_of
+from treadle.app.models.catalogues import price_of
 from treadle.app.session import Session
 from treadle.core.entries import Prefix, ToolSchema
 from treadle.core.errors import ProviderError, UsageError

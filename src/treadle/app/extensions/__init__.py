@@ -83,7 +83,7 @@ class Extensions:
 
     async def diagnose(self) -> list[Finding]:
         """Starts every MCP server."""
-        from treadle.app.additions import diagnose
+        from treadle.app.extensions.additions import diagnose
 
         return await diagnose(self._session)
 
@@ -125,7 +125,7 @@ class Extensions:
 
     async def _load_code(self) -> None:
         if folders := self._folders("extensions"):
-            from treadle.app.additions import load_extensions
+            from treadle.app.extensions.additions import load_extensions
 
             self.loaded = await load_extensions(self._session, folders)
             self._listeners += [listener for api in self.loaded for listener in api.listeners]
@@ -156,7 +156,7 @@ class Extensions:
     def _add_tools(self) -> None:
         specs: dict[str, ToolSpec] = {}
         if self._functions:
-            from treadle.app.additions import given_tools
+            from treadle.app.extensions.additions import given_tools
 
             specs = given_tools(self._functions)
         self.travelling = list(specs)

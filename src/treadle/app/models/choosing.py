@@ -62,7 +62,7 @@ class Chooser:
 
             self._adopt(await by_server(self._hub, self._session.settings.model or ""))
         if self.choice is None:
-            from treadle.app.setup import first_run
+            from treadle.app.models.setup import first_run
 
             self.choice = await first_run(self._session, self._lost)
             self._lost, self._reason = "", "from now on"

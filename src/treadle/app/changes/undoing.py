@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from treadle.app.recording import MARK
+from treadle.app.changes.recording import MARK
 from treadle.core.entries import Entry, Fact
 from treadle.core.errors import UsageError
 from treadle.core.messages import Note

@@ -16,10 +16,10 @@ from treadle.core.hooks import BeforeStep, ConversationChanged
 from treadle.core.tools import Call, Effects, Output
 
 if TYPE_CHECKING:
-    from treadle.app.isolation import Isolation
-    from treadle.app.recording import Recording
+    from treadle.app.changes.isolation import Isolation
+    from treadle.app.changes.recording import Recording
+    from treadle.app.changes.undoing import Undoing
     from treadle.app.session import Session
-    from treadle.app.undoing import Undoing
     from treadle.undo.report import Report
 
 ISOLATED = "isolated"
@@ -42,7 +42,7 @@ class Changes:
             session.root = session.parent.root
         asked = session.overrides.get("isolate") if session.parent else session.settings.isolate
         if asked or ISOLATED in session.conversation.facts:
-            from treadle.app.isolation import Isolation
+            from treadle.app.changes.isolation import Isolation
 
             self._isolation = await Isolation.open(session)
 
@@ -91,7 +91,7 @@ class Changes:
 
     async def apply(self) -> Report:
         """Merge an isolated session's work into the project."""
-        from treadle.app.isolation import apply
+        from treadle.app.changes.isolation import apply
 
         return await apply(self._session, self._isolation)
 
@@ -101,14 +101,14 @@ class Changes:
         if parent := self._session.parent:
             return parent.changes.recording
         if self._recording is None:
-            from treadle.app.recording import Recording
+            from treadle.app.changes.recording import Recording
 
             self._recording = Recording(self._session)
         return self._recording
 
     @cached_property
     def _undoing(self) -> Undoing:
-        from treadle.app.undoing import Undoing
+        from treadle.app.changes.undoing import Undoing
 
         return Undoing(self._session)
 

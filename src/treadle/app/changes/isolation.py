@@ -7,7 +7,7 @@ import re
 from typing import TYPE_CHECKING
 
 from treadle.app.changes import ISOLATED
-from treadle.app.recording import MB
+from treadle.app.changes.recording import MB
 from treadle.core.entries import Fact
 from treadle.core.errors import UsageError
 from treadle.core.events import Notice

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from treadle.agent.conversation import Conversation
-from treadle.app.context import Context
+from treadle.app.history.context import Context
 from treadle.core.entries import Entry
 from treadle.core.errors import UsageError
 from treadle.core.events import Notice, Switched
@@ -19,8 +19,8 @@ from treadle.store.claim import Claim
 from treadle.store.database import Database
 
 if TYPE_CHECKING:
+    from treadle.app.history.tree import Tree
     from treadle.app.session import Session
-    from treadle.app.tree import Tree
 
 
 class History:
@@ -54,7 +54,7 @@ class History:
     @property
     def tree(self) -> Tree:
         """This session's earlier points and abandoned branches."""
-        from treadle.app.tree import Tree
+        from treadle.app.history.tree import Tree
 
         return Tree(self._session)
 
@@ -134,7 +134,7 @@ class History:
     async def _stored(self, wanted: str) -> Branch:
         session = self._session
         if not wanted:
-            from treadle.app.picking import pick_session
+            from treadle.app.history.picking import pick_session
 
             wanted = await pick_session(session)
         saved = catalogue.find(self.database, session.project, wanted)
