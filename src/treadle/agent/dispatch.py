@@ -16,6 +16,7 @@ from treadle.core.errors import Halted, TreadleError
 from treadle.core.events import ToolStarted
 from treadle.core.hooks import AfterEdit, AfterTool, BeforeTool, Hooks
 from treadle.core.messages import ToolCall, ToolResult
+from treadle.core.shell import Access
 from treadle.core.text import clip, one_line, well_formed
 from treadle.core.tools import Call, Effects, Guard, Output, Recorder, Tool
 from treadle.core.workspace import Workspace
@@ -30,14 +31,15 @@ class Dispatcher(Struct):
     recorder: Recorder
     hooks: Hooks
     workspace: Workspace
-    by_user: bool = False
+    granted: Access | bool | None = None
 
     async def run(self, calls: Sequence[ToolCall], record: Record) -> list[ToolResult]:
         """Results are recorded as they come, and returned in the order of the calls."""
         tasks: list[asyncio.Task[ToolResult]] = []
         try:
             for request in calls:
-                call = Call(request.id, request.name, self.workspace, self.by_user)
+                granted = "approved" if self.granted is True else self.granted or None
+                call = Call(request.id, request.name, self.workspace, granted)
                 resolved = await self._resolve(request)
                 in_order = isinstance(resolved, Resolved) and not resolved.parallel
                 if in_order:

@@ -40,14 +40,18 @@ class Call(Struct):
     id: str
     name: str
     workspace: Workspace
-    by_user: bool = False
-    """The user wrote this call, so it needs no approval. It is confined all the same."""
+    granted: Access | None = None
+    """The user wrote this call, so it needs no approval to reach this far."""
     access: Access = "read-only"
     """How far the guard lets this call's processes reach."""
     progress: str = ""
     """What to report if the call is interrupted."""
     previewed: dict[Path, bytes | None] = {}
     """The files as they were when the user was shown the diff."""
+
+    @property
+    def by_user(self) -> bool:
+        return bool(self.granted)
 
     @property
     def output_limit(self) -> int:
