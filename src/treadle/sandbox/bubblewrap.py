@@ -52,7 +52,8 @@ class Bubblewrap(Backend):
         known = self._recipes.get(id(layout))
         if known is None or known[1] != found:
             self._mounted.update(found)
-            rights = self._run | layout.rights | dict.fromkeys(sockets, "hidden")
+            rights = self._run | layout.rights
+            rights |= dict.fromkeys(sockets, "hidden")
             wrapper = [*self._start, *self._mounts(rights)]
             rules: dict[str, object] = {"own_sockets": self._kernel_guards_sockets}
             recipe = Recipe(wrapper, rules, self._env(layout), list(found.values()))

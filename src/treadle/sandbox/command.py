@@ -2,17 +2,14 @@
 
 import asyncio
 import os
-import signal
-import sys
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from treadle.sandbox.inside.launcher import GRACE_SECONDS
 
-assert sys.platform != "win32"
-
 Reply = asyncio.Future[tuple[int, list[int]]]
 """A launcher's answer: a number, which is negative for an error, and any file descriptors."""
+_TERMINATE, _KILL = 15, 9
 
 
 class Command:
@@ -31,15 +28,13 @@ class Command:
         self._unsent = bytearray()
         self._drained = asyncio.Event()
         self._loop = asyncio.get_running_loop()
-        for descriptor in filter(None, (output, feed)):
-            os.set_blocking(descriptor, False)
 
     def listen(self) -> None:
         self._loop.add_reader(self._output, self._read)
 
     async def wait(self) -> int:
         code, _ = await asyncio.shield(self._ending)
-        return 128 + signal.SIGKILL if code < 0 else code  # The launcher itself was killed.
+        return 128 + _KILL if code < 0 else code  # The launcher itself was killed.
 
     async def drained(self) -> None:
         await self._drained.wait()
@@ -53,13 +48,13 @@ class Command:
         deadline = self._loop.time() + GRACE_SECONDS
         left = True
         try:
-            left = await self._kill(signal.SIGTERM)
+            left = await self._kill(_TERMINATE)
             while left and self._loop.time() < deadline:
                 await asyncio.sleep(0.01)
                 left = await self._kill(0)
         finally:
             while left and self._loop.time() < deadline + GRACE_SECONDS:
-                left = await self._kill(signal.SIGKILL)
+                left = await self._kill(_KILL)
             if not self._drained.is_set():
                 self._read()
             self.release()

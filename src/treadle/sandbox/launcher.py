@@ -95,6 +95,8 @@ class Launcher:
             stdin, feed = os.pipe() if server else (null, None)
             for descriptor in {null, stdout, stdin}:
                 theirs.callback(os.close, descriptor)
+            for descriptor in filter(None, (output, feed)):
+                os.set_blocking(descriptor, False)
             command = Command(partial(self.kill, number), ending, output, feed, on_output)
             request = (number, "run", list(argv), str(folder), {**env, **self.recipe.env})
             started = self._send(request, [stdin, stdout, null if server else stdout])

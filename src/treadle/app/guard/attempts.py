@@ -97,7 +97,8 @@ class Attempts:
         folder = self._narrow_grant(denial.path)
         grant = [Option("grant", f"Allow writing to {folder} and run it again")] if folder else []
         command = self._effects.command or ""
-        question = Question("approval", news, [*grant, _OUTSIDE, NO], (), command, "bash", call.id)
+        options, default = [*grant, _OUTSIDE, NO], ["grant" if grant else "no"]
+        question = Question("approval", news, options, default, command, "bash", call.id)
         call.progress = output.text
         try:
             choice = await choose(session, question)

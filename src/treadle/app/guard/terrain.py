@@ -68,8 +68,9 @@ class Terrain:
         if not names:
             return {}
         if names != self._ignored:
-            own = places.repositories.ignore_file(places.root)
-            lines = [own.read_bytes() if own.is_file() else b"", *map(os.fsencode, sorted(names))]
+            own = Path(os.path.realpath(places.repositories.ignore_file(places.root)))
+            readable = own.is_file() and not places.hides(own)
+            lines = [own.read_bytes() if readable else b"", *map(os.fsencode, sorted(names))]
             file.unlink(missing_ok=True)  # A command may have put a link here.
             with file.open("xb") as opened:
                 opened.write(b"\n".join(lines))

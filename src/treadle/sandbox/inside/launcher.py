@@ -16,12 +16,12 @@ import time
 
 from treadle.sandbox.inside import family
 
-assert sys.platform != "win32"
-
 SIZE = struct.Struct("I")
 REPLY = struct.Struct("qq")
 """A request's number and its result. A command's exit code comes under the negated number."""
 GRACE_SECONDS = 1.0
+
+assert sys.platform != "win32"
 
 
 class Server:
