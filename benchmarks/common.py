@@ -28,9 +28,14 @@ def save(path: Path, text: str) -> None:
 
 
 def commit(folder: Path) -> None:
-    """Make the folder a repository with everything in one commit."""
+    """Make the folder a repository with everything in one commit, packed as a clone is."""
     git = ["git", "-c", "user.name=Demo", "-c", "user.email=demo@example.invalid"]
-    for arguments in (["init", "-qb", "main"], ["add", "."], ["commit", "-qm", "Start"]):
+    for arguments in (
+        ["init", "-qb", "main"],
+        ["add", "."],
+        ["commit", "-qm", "Start"],
+        ["gc", "-q"],
+    ):
         subprocess.run([*git, "-c", "gc.auto=0", *arguments], cwd=folder, check=True)
 
 

@@ -82,16 +82,19 @@ def searching() -> Iterator[Budget]:
     project = source(*REAL_PROJECT)
     with staged() as stage:
         stage.work_in(project)
+        stage.server.play(bash("echo ready | tee new"))  # It waits for undo's first snapshot.
         stage.server.play(*(use("grep", pattern=p) for p in _PATTERNS * 5))
         stage.server.play(use("file_index"), *[use("view_symbol", name="QuerySet.bulk_update")] * 9)
         _run(stage)
-        stage.expect(*["get_queryset", "Error(", "aware"] * 5, "django/", *["def bulk_update"] * 9)
+        found = ["get_queryset", "Error(", "aware"] * 5
+        stage.expect("ready", *found, "django/", *["def bulk_update"] * 9)
+    greps, (index, *views) = stage.steps[1:16], stage.steps[16:]
     for n, pattern in enumerate(_PATTERNS):
         bare = _bare(project, ripgrep.command(project)[0], "-n", pattern, ".")
-        grep = median(stage.steps[n:15:3])
+        grep = median(greps[n::3])
         yield Budget(f"`grep` for `{pattern}` in Django", grep, bare * 1.2, "bare ripgrep", bare)
-    yield Budget("The first `file_index` of Django", stage.steps[15], 5)
-    yield Budget("A warm `view_symbol` in Django", median(stage.steps[16:]), 0.05)
+    yield Budget("The first `file_index` of Django", index, 5)
+    yield Budget("A warm `view_symbol` in Django", median(views), 0.05)
 
 
 def _nothing(stage: Stage) -> list[str]:

@@ -54,14 +54,17 @@ def large_call(
 
 def steps(stage: Stage, count: int) -> Steps:
     """Of ten steps, one runs a command, one writes a file and eight read."""
+    for n in range(100):
+        save(stage.project / f"{n}.py", code(n, 4))
+    save(stage.project / "count.py", "count = 5\n")
     expected = []
     for n in range(count):
-        save(stage.project / f"{n}.py", code(n, 4))
+        counting = {"old_text": f"count = {n}\n", "new_text": f"count = {n + 10}\n"}
         others = {
             0: (bash(f"echo step  {n} | tee log"), f"step {n}"),
-            5: (call("edit", path=f"{n}.py", old_text="* 3", new_text="* 4"), "Changed"),
+            5: (call("edit", path="count.py", **counting), "Changed"),
         }
-        step, text = others.get(n % 10, (call("read", path=f"{n}.py"), f"step_{n}_3"))
+        step, text = others.get(n % 10, (call("read", path=f"{n % 100}.py"), f"step_{n % 100}_3"))
         stage.server.play(step)
         expected.append(text)
     stage.server.play(DONE)

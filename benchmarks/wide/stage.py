@@ -109,7 +109,7 @@ def staged() -> Iterator[Stage]:
 def repository(files: int) -> Path:
     """So many small modules, a hundred to a folder. It is made once."""
     folder = ROOT / "sources" / f"modules-{files}"
-    if not (folder / ".git/refs/heads/main").exists():
+    if not (folder / ".git/packed-refs").exists():
         for number in range(files):
             save(folder / f"package{number // 100}/module{number}.py", code(number, 5))
         commit(folder)
