@@ -316,6 +316,18 @@ def test_notify_tells_the_desktop(ui, server, tmp_path):
     assert notified.read_text().count("Treadle") == 2
 
 
+def test_no_program_is_taken_from_the_project(ui, server, project, tmp_path):
+    for name in ("notify-send", "osascript", "xclip"):
+        program(project / "bin" / name, "touch ran")
+    program(tmp_path / "bin" / "osascript", "touch notified")
+    server.play("Done.")
+    terminal = ui("--notify", "Go.", before=f"PATH={project}/bin:{tmp_path}/bin:$PATH ")
+    terminal.until((project / "notified").exists)
+    terminal.press("C-v")
+    terminal.see("The clipboard was not read")
+    assert not (project / "ran").exists()
+
+
 def test_resume_picks_a_session_and_shows_it(terminal, treadle, server):
     server.play("About cats.", "About dogs.")
     treadle("Cats?")

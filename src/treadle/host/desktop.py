@@ -1,4 +1,8 @@
-"""The user's own programs: editor, pager, clipboard and notifications."""
+"""The user's own programs: editor, pager, clipboard and notifications.
+
+They run outside the sandbox, so none is taken from the project, where a command could plant one.
+PATH often leads there: an active virtualenv does.
+"""
 
 import os
 import shlex
@@ -9,11 +13,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from treadle.core.errors import UsageError
+from treadle.host.git import repository_root
 
 _WINDOWS = sys.platform == "win32"
 _APPLESCRIPT = "on run a\ndisplay notification (item 2 of a) with title (item 1 of a)\nend run"
 _NOTIFIERS = (("osascript", "-e", _APPLESCRIPT), ("notify-send", "--"))
 _COPIERS = (("pbcopy",), ("wl-copy",), ("xclip", "-selection", "clipboard"), ("xsel", "-ib"))
+_PASTERS = ("osascript", "wl-paste", "xclip")  # Pillow starts these by name.
 
 
 def editor(path: Path) -> list[str]:
@@ -37,6 +43,10 @@ def copy(text: str) -> bool:
 def save_clipboard_image(path: Path) -> bool:
     from PIL import Image, ImageGrab
 
+    if planted := [name for name in _PASTERS if shutil.which(name) != _find(name)]:
+        raise UsageError(
+            f"The clipboard was not read: PATH leads to a {planted[0]} in the project."
+        )
     try:
         image = ImageGrab.grabclipboard()
     except (NotImplementedError, OSError) as error:
@@ -52,13 +62,22 @@ def _chosen(variables: Sequence[str], default: str) -> list[str]:
         words = shlex.split(os.environ.get(name, ""), posix=not _WINDOWS) or [default]
     except ValueError as error:
         raise UsageError(f"Cannot read {name}: {error}.") from None
-    if not shutil.which(words[0]):
-        raise UsageError(f"{words[0]} is not installed. Set {name} to a program that is.")
-    return words
+    if not (program := _find(words[0])):
+        raise UsageError(f"{words[0]} is not installed outside the project. Set {name} to a path.")
+    return [program, *words[1:]]
+
+
+def _find(name: str) -> str | None:
+    project = repository_root(Path.cwd()) or Path.cwd()
+    folders = (folder for folder in os.get_exec_path() if os.path.isabs(folder))
+    outside = [folder for folder in folders if not Path(folder).resolve().is_relative_to(project)]
+    return shutil.which(name, path=os.pathsep.join([*outside, os.defpath]))
 
 
 def _ran(argv: Sequence[str], stdin: bytes = b"") -> bool:
-    quiet = subprocess.DEVNULL
+    if not (program := _find(argv[0])):
+        return False
+    argv, quiet = [program, *argv[1:]], subprocess.DEVNULL
     try:
         done = subprocess.run(argv, input=stdin, stdout=quiet, stderr=quiet, timeout=5, check=False)
     except (OSError, subprocess.TimeoutExpired):
