@@ -32,6 +32,18 @@ async def test_an_env_file_is_secret_unless_git_holds_its_content(play, project)
     assert results[:2] == ["A=public", "A=new"] and all("secret" in r for r in results[2:])
 
 
+async def test_a_check_cannot_read_secrets_but_the_users_own_command_can(
+    treadle, server, project, bubblewrap
+):
+    write(project / ".env", "A=hunter2")
+    server.play("Done.", "Still done.")
+    settings = {"approval_mode": "suggest", "check": "cat .env; false", "check_rounds": 1}
+    async with treadle.session(**settings) as session:
+        await session.run("Go.")
+        assert (await session.tools.call("bash", {"command": "cat .env"})).text == "A=hunter2"
+    assert b"Permission denied" in server.requests[1].body
+
+
 def test_a_key_is_masked_and_the_mask_is_never_written_back(treadle, server, project):
     """K1"""
     file = write(project / "settings.py", f'KEY = "{KEY}"\nDEBUG = 0\n')

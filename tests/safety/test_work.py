@@ -111,6 +111,12 @@ async def test_a_secret_stays_hidden_when_its_folder_moves(play, project):
     assert results[0] == "(no output)" and "hunter2" not in "".join(results)
 
 
+async def test_hooks_run_inside_the_sandbox(play, project, home):
+    hook = {"event": "after_edit", "command": "touch ran ~/escaped"}
+    await play(call("write", path="a", content=""), mode="auto-edit", hooks=[hook])
+    assert (project / "ran").exists() and not (home.parent / "escaped").exists()
+
+
 async def test_an_isolated_session_writes_only_its_own_copy(play, project):
     write(project / ".gitignore", ".venv\n")
     write(project / ".venv/lib", "a dependency")

@@ -8,7 +8,11 @@ import os
 import stat
 import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from treadle.host import system
 from treadle.sandbox.caches import stand_ins
@@ -47,18 +51,16 @@ class Bubblewrap(Backend):
         self._stand_ins: dict[str, str] | None = None
 
     def recipe(self, layout: Layout) -> Recipe:
-        sockets = [] if self._kernel_guards_sockets else self._host_sockets(layout)
-        found = inodes([*layout.rights, *sockets])
-        known = self._recipes.get(id(layout))
+        found, known = inodes(layout.rights), self._recipes.get(id(layout))
         if known is None or known[1] != found:
             self._mounted.update(found)
-            rights = self._run | layout.rights
-            rights |= dict.fromkeys(sockets, "hidden")
-            wrapper = [*self._start, *self._mounts(rights)]
+            wrapper = [*self._start, *self._mounts(self._run | layout.rights)]
             rules: dict[str, object] = {"own_sockets": self._kernel_guards_sockets}
             recipe = Recipe(wrapper, rules, self._env(layout), list(found.values()))
             known = self._recipes[id(layout)] = layout, found, recipe
-        return known[2]
+        if self._kernel_guards_sockets:
+            return known[2]
+        return replace(known[2], covers=dict(_socket_covers(layout)))
 
     def close(self) -> None:
         self._mounted.close()
@@ -97,18 +99,18 @@ class Bubblewrap(Backend):
             self._overlays[cache] = tried.returncode == 0
         return self._overlays[cache]
 
-    def _host_sockets(self, layout: Layout) -> list[Path]:
-        """A read-only mount does not stop a connection, so on an older kernel each is covered."""
-        with open("/proc/net/unix", "rb") as table:
-            names = {line.partition(b" /")[2].rstrip(b"\n") for line in table}
-        paths = (f"/{os.fsdecode(name)}" for name in names if name and name[:4] != b"run/")
-        sockets = (Path(os.path.realpath(path)) for path in paths if _is_socket(path))
-        visible = (path for path in sockets if layout.right_at(path) != "hidden")
-        return [path for path in visible if not path.is_relative_to("/dev")]
 
-
-def _is_socket(path: str) -> bool:
-    try:
-        return stat.S_ISSOCK(os.stat(path).st_mode)
-    except OSError:
-        return False
+def _socket_covers(layout: Layout) -> Iterator[tuple[tuple[str, ...], int]]:
+    """A read-only mount does not stop a connection, so each of the host's sockets is covered."""
+    with open("/proc/net/unix", "rb") as table:
+        names = {line.partition(b" /")[2].rstrip(b"\n") for line in table}
+    for name in (name for name in names if name and not name.startswith(b"run/")):
+        with suppress(OSError):
+            path = os.path.realpath(f"/{os.fsdecode(name)}")
+            status, unseen = os.stat(path), path.startswith(("/dev/", "/run/"))
+            if (
+                stat.S_ISSOCK(status.st_mode)
+                and not unseen
+                and layout.right_at(Path(path)) != "hidden"
+            ):
+                yield ("--ro-bind", os.devnull, path), status.st_ctime_ns

@@ -52,7 +52,7 @@ class Launcher:
         ]
         with far:
             self._process = subprocess.Popen(
-                [*recipe.wrapper, *extra, *python],
+                [*recipe.wrapper, *itertools.chain(*recipe.covers), *extra, *python],
                 stdin=far.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import ClassVar, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from treadle.core.errors import TreadleError
 
@@ -35,7 +36,7 @@ class Layout(Struct, frozen=True):
 
 
 class Recipe(Struct, frozen=True):
-    """How to start a launcher. One that was started from an equal recipe is used again."""
+    """How to start a launcher."""
 
     wrapper: list[str] = []
     """The program that runs it."""
@@ -45,6 +46,13 @@ class Recipe(Struct, frozen=True):
     """Added to each command's environment."""
     inodes: list[int] = []
     """Rules hold for files, not names, so a file that is replaced needs a new launcher."""
+    covers: dict[tuple[str, ...], int] = {}
+    """More arguments for the wrapper, each covering a socket that was made at some time."""
+
+    def serves_for(self, other: "Recipe") -> bool:
+        """Whether a launcher started from this will do. A cover too many does no harm."""
+        alike = replace(self, covers=other.covers) == other
+        return alike and other.covers.items() <= self.covers.items()
 
 
 class Backend:

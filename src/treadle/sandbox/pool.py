@@ -16,7 +16,7 @@ from pathlib import Path
 
 from treadle.core.lazy import load
 from treadle.core.shell import Access
-from treadle.sandbox.layout import Backend, Layout, Recipe, Unavailable
+from treadle.sandbox.layout import Backend, Layout, Unavailable
 
 if sys.platform == "win32":
     from treadle.sandbox.windows import Launcher
@@ -28,6 +28,7 @@ _BACKENDS = {
     "landlock": ("linux", "landlock:Landlock"),
     "seatbelt": ("darwin", "seatbelt:Seatbelt"),
 }
+_TRIES = 3
 _GET_NETWORK, _GET_OWNER = 0x894C, 0xB701  # SIOCGSKNS and NS_GET_USERNS.
 
 
@@ -49,7 +50,7 @@ class Pool:
                 backend = self.backend
                 try:
                     backend = load(target, "treadle.sandbox")(self.scratch)
-                    await self._start("read-only", backend, backend.recipe(layout), forbidden)
+                    await self._start("read-only", backend, layout, forbidden)
                 except (Unavailable, OSError) as error:
                     self.failures[name] = str(error) or "it did not start in time"
                     backend.close()
@@ -60,11 +61,12 @@ class Pool:
     async def launcher(self, access: Access, layout: Layout | None) -> Launcher:
         """With no `layout`, one that confines nothing."""
         backend = self.backend if layout else Backend(self.scratch)
-        recipe = backend.recipe(layout) if layout else Recipe()
+        layout = layout or Layout({})
+        recipe = backend.recipe(layout)
         async with self._starting:
             current = self._current.get(access)
-            if not (current and current.alive and current.recipe == recipe):
-                await self._start(access, backend, recipe, None)
+            if not (current and current.alive and current.recipe.serves_for(recipe)):
+                await self._start(access, backend, layout, None)
                 await self._retire()
             return self._current[access]
 
@@ -89,12 +91,18 @@ class Pool:
         shutil.rmtree(self.scratch, ignore_errors=True)
 
     async def _start(
-        self, access: Access, backend: Backend, recipe: Recipe, forbidden: Path | None
+        self, access: Access, backend: Backend, layout: Layout, forbidden: Path | None
     ) -> None:
         founds = backend.has_own_network and not self._namespaces
         joins = self._joiner() if backend.has_own_network else None
-        launcher = Launcher(recipe, ["--unshare-net"] if founds else [], joins)
-        await launcher.confine(forbidden)
+        for retries_left in reversed(range(_TRIES)):
+            launcher = Launcher(backend.recipe(layout), ["--unshare-net"] if founds else [], joins)
+            try:
+                await launcher.confine(forbidden)
+                break
+            except Unavailable:  # Something that was to be mounted may have gone just now.
+                if not retries_left or backend.recipe(layout) == launcher.recipe:
+                    raise
         self._all.append((access, launcher))
         if founds:
             self._namespaces = await _namespaces_of(launcher)

@@ -82,8 +82,8 @@ class Supervisor:
         confines = await self.confinement.probe() if sandboxed else "everything"
         if is_command or effects.writes:
             self._check_tracking()
-        if call.by_user:
-            call.access = "approved" if sandboxed and confines != "nothing" else "unconfined"
+        if call.granted:
+            call.access = call.granted if sandboxed and confines != "nothing" else "unconfined"
             return
         verdict = self.grants.policy(confines).judge(call.name, effects, writes=writes)
         if verdict.action == "deny":

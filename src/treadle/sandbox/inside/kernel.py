@@ -41,9 +41,10 @@ def confine(
     """`paths` has the only rights that remain. `own_sockets` takes away just the host's sockets."""
     _call(_libc.prctl, _SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     _call(_libc.prctl, _SET_DUMPABLE, 0, 0, 0, 0)  # No command may take over the launcher.
+    if paths or own_sockets:
+        _call(_libc.prctl, _SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     if paths:
         version = landlock_version()
-        _call(_libc.prctl, _SET_NO_NEW_PRIVS, 1, 0, 0, 0)
         _call(_libc.capset, struct.pack("Ii", 0x20080522, 0), bytes(24))  # Root's powers go too.
         files = (1 << (16 if version >= 5 else 15)) - 1
         _landlock(files, _CONNECT_TCP, _SCOPES if version >= 6 else 0, paths, ports)
