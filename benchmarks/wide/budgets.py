@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -13,7 +14,7 @@ from benchmarks.common import CHECKOUT, require, save, source
 from benchmarks.wide.cases import use
 from benchmarks.wide.interfaces import headless
 from benchmarks.wide.stage import DONE, Stage, repository, staged
-from harness.server import bash
+from harness.server import Reply, Request, bash
 from treadle.host import ripgrep
 
 REAL_PROJECT = ("django", "5.2")
@@ -59,16 +60,13 @@ def snapshots() -> Iterator[Budget]:
     large = repository(50_000)
     first, small = _first_requests(lambda stage: stage.work_in(large) or [], _nothing, rounds=5)
     yield Budget("First request, in 50,000 files", first, small + 0.01, "in one file", small)
-    steps, usual = _commands(large), median(_commands())
-    status = _bare(large, "git", "status", "--porcelain")
-    yield Budget("The first command that writes there, if the model takes no time", steps[0])
-    yield Budget(
-        "What 50,000 files add to a later one",
-        median(steps) - usual,
-        status,
-        "`git status`",
-        status,
-    )
+    usual = median(_commands())
+    for name, project in {"50,000 files": large, "Django": source(*REAL_PROJECT)}.items():
+        steps = _commands(project)
+        status = median(_bare(project, "git", "status", "--porcelain") for _ in range(7))
+        yield Budget(f"The first command that writes in {name}, with an instant model", steps[0])
+        added = median(steps) - usual
+        yield Budget(f"Extra time of a later one in {name}", added, status, "`git status`", status)
 
 
 def sandbox() -> Iterator[Budget]:
@@ -79,19 +77,23 @@ def sandbox() -> Iterator[Budget]:
 
 
 def searching() -> Iterator[Budget]:
-    project = source(*REAL_PROJECT)
+    project, bares = source(*REAL_PROJECT), []
+
+    def bare_then_grep(pattern: str, request: Request) -> Reply:
+        bares.append(_bare(project, ripgrep.command(project)[0], "-n", pattern, "."))
+        return use("grep", pattern=pattern)
+
     with staged() as stage:
         stage.work_in(project)
         stage.server.play(bash("echo ready | tee new"))  # It waits for undo's first snapshot.
-        stage.server.play(*(use("grep", pattern=p) for p in _PATTERNS * 5))
+        stage.server.play(*(partial(bare_then_grep, p) for p in _PATTERNS * 5))
         stage.server.play(use("file_index"), *[use("view_symbol", name="QuerySet.bulk_update")] * 9)
         _run(stage)
         found = ["get_queryset", "Error(", "aware"] * 5
         stage.expect("ready", *found, "django/", *["def bulk_update"] * 9)
     greps, (index, *views) = stage.steps[1:16], stage.steps[16:]
     for n, pattern in enumerate(_PATTERNS):
-        bare = _bare(project, ripgrep.command(project)[0], "-n", pattern, ".")
-        grep = median(greps[n::3])
+        grep, bare = median(greps[n::3]), median(bares[n::3])
         yield Budget(f"`grep` for `{pattern}` in Django", grep, bare * 1.2, "bare ripgrep", bare)
     yield Budget("The first `file_index` of Django", index, 5)
     yield Budget("A warm `view_symbol` in Django", median(views), 0.05)
@@ -136,12 +138,9 @@ def _commands(project: Path | None = None, **settings: object) -> list[float]:
 
 
 def _bare(folder: Path, *argv: str) -> float:
-    def once() -> float:
-        started = time.monotonic()
-        subprocess.run(argv, cwd=folder, capture_output=True, check=True)
-        return time.monotonic() - started
-
-    return median(once() for _ in range(7))
+    started = time.monotonic()
+    subprocess.run(argv, cwd=folder, capture_output=True, check=True)
+    return time.monotonic() - started
 
 
 BUDGETS = {each.__name__: each for each in (extras, long_session, snapshots, sandbox, searching)}
