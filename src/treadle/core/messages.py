@@ -104,6 +104,8 @@ class Reply(Record, frozen=True, tag="reply"):
     usage: Usage = Usage()
     cost: float | None = None
     """In US dollars; None when the price is unknown."""
+    withdrew_reasoning: bool = False
+    """The server refused the reasoning before this reply, which is not sent to it again."""
 
     @property
     def text(self) -> str:
