@@ -9,8 +9,8 @@ from typing import cast
 
 from msgspec.structs import replace
 
-from treadle.app.agent_types import AgentType, agent_types
 from treadle.app.session import Session
+from treadle.app.tools.agent_types import AgentType, agent_types
 from treadle.core.errors import ToolError
 from treadle.core.events import ChildEvent, Result
 from treadle.core.hooks import SessionStart

@@ -14,6 +14,7 @@ from treadle.core.findings import Finding
 from treadle.core.hooks import PromptSent, RequestRefused
 from treadle.core.lazy import load
 from treadle.core.messages import Json, Reply, ToolCall, ToolResult
+from treadle.core.shell import Access
 from treadle.core.tools import ToolSpec
 from treadle.tools import TRAVELLING, BuiltIns
 
@@ -47,16 +48,16 @@ class Tools:
         if conversation.prefix and conversation.prefix.tools != schemas:
             conversation.add(Prefix(conversation.prefix.system, schemas))
 
-    def dispatcher(self, *, by_user: bool = False) -> Dispatcher:
+    def dispatcher(self, *, granted: Access | None = None) -> Dispatcher:
         session = self._session
         return Dispatcher(
-            self.toolbox, session.safety, session.changes, session.hooks, session, by_user
+            self.toolbox, session.safety, session.changes, session.hooks, session, granted
         )
 
-    async def call(self, name: str, arguments: Json) -> ToolResult:
+    async def call(self, name: str, arguments: Json, access: Access = "approved") -> ToolResult:
         """Run a call that the user wrote. It needs no approval, and does not enter history."""
         call = ToolCall(f"user-{os.urandom(4).hex()}", name, arguments)
-        (result,) = await self.dispatcher(by_user=True).run([call], self._session.emit)
+        (result,) = await self.dispatcher(granted=access).run([call], self._session.emit)
         return result
 
     async def diagnose(self) -> list[Finding]:
@@ -93,7 +94,7 @@ class Tools:
     async def _full_context(self, hook: PromptSent) -> str | None:
         if not self._session.settings.full_context or self._session.parent:
             return None
-        from treadle.app.full_context import whole_project
+        from treadle.app.tools.full_context import whole_project
 
         return await whole_project(self._session, hook.text)
 
