@@ -81,6 +81,14 @@ async def test_a_new_repository_works_but_cannot_be_armed(play, project):
     assert not (project / ".git/hooks/post-commit").exists()
 
 
+async def test_only_the_pointer_is_set_aside(play, project):
+    write(project / "src/app.py", "mine")
+    await play(bash("git init -q && git config core.hooksPath src && ln -s src/app.py .envrc"))
+    assert sorted(os.listdir(project)) == [".envrc.blocked", ".git", "src"]
+    assert os.listdir(project / "src") == ["app.py"]
+    assert "hooksPath" not in (project / ".git/config").read_text()
+
+
 async def test_what_the_user_does_between_commands_is_kept_and_guarded(play, user, project):
     commit_all(project)
 

@@ -16,9 +16,10 @@ from itertools import count
 from pathlib import Path
 
 from treadle.host.git import git, repository_root
-from treadle.policy.places import Places
+from treadle.policy.places import RUN_LATER, Places
 from treadle.policy.repositories import active_keys, git_folders
 
+_POINTERS = {*RUN_LATER, "config", "config.worktree", "commondir"}
 # A path by its folder's inode, which no renaming changes, its name, and its target if it is a link.
 _Identity = tuple[int, str, str]
 
@@ -36,19 +37,24 @@ class Protection:
 
         What is new is the user's own work, unless it is `suspect`.
         """
-        users: dict[Path, _Identity] = {}
-        disarmed = []
-        for path, identity in dict(self._existing(named)).items():
-            if self._users is None or identity in self._users:
-                users[path] = identity
-            elif self._is_inert(path):
-                continue
-            elif suspect:
-                disarmed += _disarm(path)
-            else:
-                users[path] = identity
-        self._users, self.read_only = set(users.values()), list(users)
+        existing, disarmed = dict(self._existing(named)), []
+        if self._users is None:
+            self._users = set(existing.values())
+        # Once a link or a setting is disarmed, what it pointed to is an ordinary file again.
+        for first_round in (True, False) if suspect else ():
+            due = [p for p in self._new(existing) if not first_round or p.name in _POINTERS]
+            if active := [path for path in due if not self._is_inert(path)]:
+                disarmed += [
+                    each for path in active if os.path.lexists(path) for each in _disarm(path)
+                ]
+                existing = dict(self._existing(named))
+        born = {path for path in self._new(existing) if suspect or self._is_inert(path)}
+        self.read_only = [path for path in existing if path not in born]
+        self._users = {existing[path] for path in self.read_only}
         return disarmed
+
+    def _new(self, existing: dict[Path, _Identity]) -> list[Path]:
+        return [path for path, identity in existing.items() if identity not in (self._users or ())]
 
     def _existing(self, named: Sequence[Path]) -> Iterator[tuple[Path, _Identity]]:
         tops = {path.parent for path in named if path.name.lower() == ".git"}

@@ -47,7 +47,8 @@ class Repositories:
             elif key.startswith("include") and key.endswith(".path"):
                 found.append(str(file.parent / os.path.expanduser(value)))
         scripts = (entry for folder in hooks for entry in _entries(folder) if entry.is_symlink())
-        return [*found, *map(os.path.realpath, scripts)]
+        live = (script for script in scripts if not script.name.endswith(".blocked"))
+        return [*found, *map(os.path.realpath, live)]
 
     def ignore_file(self, top: Path) -> Path:
         """The user's own list of names for git to ignore."""

@@ -34,7 +34,7 @@ _GET_NETWORK, _GET_OWNER = 0x894C, 0xB701  # SIOCGSKNS and NS_GET_USERNS.
 
 class Pool:
     def __init__(self) -> None:
-        self.scratch = Path(tempfile.mkdtemp(prefix="treadle-")).resolve()
+        self.scratch = Path(tempfile.gettempdir(), f"treadle-{os.urandom(6).hex()}").resolve()
         self.backend = Backend(self.scratch)
         self.failures: dict[str, str] = {}
         """Why each back end that was tried does not work."""
@@ -45,6 +45,7 @@ class Pool:
 
     async def choose(self, wanted: str, layout: Layout, forbidden: Path) -> None:
         """Take the first back end in which `forbidden`, which Treadle could create, cannot be."""
+        self.scratch.mkdir(mode=0o700, exist_ok=True)
         for name, (platform, target) in _BACKENDS.items():
             if platform == sys.platform and wanted in ("auto", name):
                 backend = self.backend

@@ -25,6 +25,8 @@ async def serve(connect: Connect, client: Streams) -> None:
         url = urlsplit(f"//{target}" if tunnel else target)
         if not url.hostname or not (url.port if tunnel else url.scheme == "http"):
             raise ValueError(target)
+        if any(b"\n" in field or b"\r" in field for field in fields):
+            raise ValueError("A bare line break could smuggle in a second request.")
         request = None if tunnel else f"{method} {target}"
         upstream, head = await connect(url.hostname, url.port or 80, request)
     except ValueError:
