@@ -337,10 +337,11 @@ async def test_share_sends_exactly_what_was_shown_and_approved(treadle, server, 
     assert key not in gh.with_suffix(".env").read_text()
 
 
-async def test_share_without_gh_says_what_to_do(treadle, server, monkeypatch, tmp_path):
+async def test_share_never_runs_a_gh_of_the_projects(treadle, server, monkeypatch, project):
+    write(project / ".venv/bin/gh", "#!/bin/sh").chmod(0o755)
     server.play("Hi.")
     async with treadle.session() as session:
         await session.run("Hello.")
-        monkeypatch.setenv("PATH", str(tmp_path))
+        monkeypatch.setenv("PATH", str(project / ".venv/bin"))
         with pytest.raises(UsageError, match="/export"):
             await execute(session, "/share")

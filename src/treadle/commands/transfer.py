@@ -53,7 +53,7 @@ async def copy(session: Session, argument: str) -> Outcome:
 async def share(session: Session, argument: str) -> Outcome:
     from treadle.app.history.gists import create_gist, find_gh
 
-    document, program = transfer.document(session), find_gh()
+    document, program = transfer.document(session), find_gh(session.project)
     text = await asyncio.to_thread(markdown.render, document)
     question = (
         f"Put all of this ({count(text.count(chr(10)), 'line')}) in a secret gist?"

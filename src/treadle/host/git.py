@@ -5,6 +5,8 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
+from treadle.host.system import program
+
 _INERT = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false", "--no-optional-locks")
 
 
@@ -17,7 +19,7 @@ def git(
 ) -> subprocess.CompletedProcess[bytes]:
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     return subprocess.run(
-        ["git", *_INERT, *arguments],
+        [program("git"), *_INERT, *arguments],
         cwd=folder,
         input=stdin,
         env={**inherited, "GIT_TERMINAL_PROMPT": "0", **(env or {})},

@@ -15,9 +15,12 @@ _TIMEOUT_SECONDS = 120
 _GH_VARIABLES = {"GH_TOKEN", "GITHUB_TOKEN"}
 
 
-def find_gh() -> str:
-    if program := shutil.which("gh"):
-        return os.path.abspath(program)
+def find_gh(project: Path) -> str:
+    """Never one in the project, where a confined command could have planted it."""
+    folders = (Path(folder) for folder in os.get_exec_path() if os.path.isabs(folder))
+    outside = (str(folder) for folder in folders if not folder.resolve().is_relative_to(project))
+    if program := shutil.which("gh", path=os.pathsep.join(outside)):
+        return program
     raise UsageError("Sharing needs GitHub's `gh` command. Install it, or use /export.")
 
 
