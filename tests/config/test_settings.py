@@ -4,6 +4,7 @@ import pytest
 
 from harness.driver import commit_all, write
 from harness.server import call
+from treadle import Session
 
 
 def test_flags_beat_variables_which_beat_the_project_which_beats_the_user(treadle, server, project):
@@ -78,3 +79,15 @@ def test_a_linked_instruction_file_cannot_reach_outside_the_project(treadle, ser
     (project / "AGENTS.md").symlink_to(write(project.parent / "diary", "Private."))
     treadle.tools()
     assert "Private." not in server.requests[0].text
+
+
+def test_what_was_said_of_one_server_never_carries_over_to_another(treadle, project):
+    treadle.configure(
+        'base_url = "http://a.invalid"\napi_key = "for-a"\n'
+        '[mcp.moved]\nurl = "http://a.invalid"\nheaders = {Token = "for-a"}\n'
+        '[mcp.tuned]\nurl = "http://a.invalid"\n'
+    )
+    servers = {"moved": {"url": "http://b.invalid"}, "tuned": {"timeout": 5}}
+    settings = Session(project, provider="anthropic", mcp=servers).settings
+    assert (settings.base_url, settings.api_key) == (None, None)
+    assert (settings.mcp["moved"].headers, settings.mcp["tuned"].url) == ({}, "http://a.invalid")

@@ -31,15 +31,14 @@ class Dispatcher(Struct):
     recorder: Recorder
     hooks: Hooks
     workspace: Workspace
-    granted: Access | bool | None = None
+    granted: Access | None = None
 
     async def run(self, calls: Sequence[ToolCall], record: Record) -> list[ToolResult]:
         """Results are recorded as they come, and returned in the order of the calls."""
         tasks: list[asyncio.Task[ToolResult]] = []
         try:
             for request in calls:
-                granted = "approved" if self.granted is True else self.granted or None
-                call = Call(request.id, request.name, self.workspace, granted)
+                call = Call(request.id, request.name, self.workspace, self.granted)
                 resolved = await self._resolve(request)
                 in_order = isinstance(resolved, Resolved) and not resolved.parallel
                 if in_order:

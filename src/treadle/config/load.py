@@ -31,9 +31,7 @@ def load_settings(defaults: Json, folders: list[Path], overrides: Json) -> Setti
     merged = defaults
     for source, layer in _layers(folders, overrides):
         validate(layer, source)
-        if _switches_provider(merged, layer):
-            merged = {key: value for key, value in merged.items() if key not in _FOR_ONE_PROVIDER}
-        merged = _merge(merged, layer)
+        merged = _merge(_still_meant(merged, layer), layer)
     settings = msgspec.convert(merged, Settings)
     remember(settings.api_key or "")
     for provider in settings.providers.values():
@@ -73,9 +71,16 @@ def _layers(folders: list[Path], overrides: Json) -> Iterator[tuple[str, Json]]:
     yield "The options", overrides
 
 
-def _switches_provider(lower: Json, upper: Json) -> bool:
-    names = [layer.get("provider") for layer in (lower, upper)]
-    return all(names) and len({str(name).lower().replace("_", "-") for name in names}) > 1
+def _still_meant(lower: Json, upper: Json) -> Json:
+    """What was said of one server, its key above all, must not carry over to another."""
+    assumed = lower.get("base_url") and "openai-compatible"
+    names = [lower.get("provider") or assumed, upper.get("provider")]
+    if all(names) and len({str(name).lower().replace("_", "-") for name in names}) > 1:
+        lower = {key: value for key, value in lower.items() if key not in _FOR_ONE_PROVIDER}
+    moved = {name for name, new in upper.get("mcp", {}).items() if new.keys() & {"command", "url"}}
+    return lower | {
+        "mcp": {name: old for name, old in lower.get("mcp", {}).items() if name not in moved}
+    }
 
 
 def _merge(lower: Json, upper: Json, *, cumulative: bool = False) -> Json:
