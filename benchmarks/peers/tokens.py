@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import pairwise, takewhile
 
-import bpe_openai
+import bpe_openai  # type: ignore[import-untyped]
 
 from benchmarks.common import save, source
 from benchmarks.peers import task

@@ -9,18 +9,19 @@ from operator import attrgetter
 
 from benchmarks.common import Failed, heading, machine, number, progress, require, row
 from benchmarks.wide.budgets import BUDGETS, Budget
-from benchmarks.wide.cases import CASES, Case, empty
+from benchmarks.wide.cases import CASES, Case
 from benchmarks.wide.interfaces import INTERFACES, Cost, measure, output_of
 from benchmarks.wide.stage import staged
+from benchmarks.wide.work import empty
 from harness.driver import COMMAND
 
-_MEASURABLE_S = 0.03  # GNU time counts in hundredths.
+_LEAST_S = 0.03  # GNU time counts in hundredths.
 _FAILED = "**failed**"
 
 
 def trial(case: Case, size: int, interface: str) -> Cost:
     with staged() as stage:
-        work = case.work(stage, size)
+        work = case.steps(stage, size)
         arguments, printed = next(work), []
         subcommand = arguments and (lambda s: printed.append(output_of(s, COMMAND, *arguments)))
         cost = measure(stage, subcommand or INTERFACES[interface])
@@ -54,7 +55,8 @@ def growth_rows(names: Sequence[str], interfaces: Sequence[str]) -> Iterator[lis
                 yield [*about, _FAILED, "", "", ""]
                 continue
             less, more = (cost.cpu_s - idle(interface).cpu_s for cost in (usual, large))
-            growth = f"{more / less:.1f}" if less >= _MEASURABLE_S else "–"
+            noise = max(_LEAST_S, idle(interface).cpu_s / 4)
+            growth = f"{more / less:.1f}" if less >= noise else "–"
             yield [*about, *_cells(usual, large), growth]
 
 

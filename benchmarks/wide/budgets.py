@@ -11,9 +11,9 @@ from statistics import median
 from msgspec import Struct
 
 from benchmarks.common import CHECKOUT, require, save, source
-from benchmarks.wide.cases import use
 from benchmarks.wide.interfaces import headless
 from benchmarks.wide.stage import DONE, Stage, repository, staged
+from benchmarks.wide.work import use
 from harness.server import Reply, Request, bash
 from treadle.host import ripgrep
 

@@ -1,208 +1,60 @@
-"""Work that comes in sizes. A case sets the stage, yields to be measured, then checks the work.
+"""Each case: its work, its usual size, and the interfaces that it goes through."""
 
-It yields the arguments of a subcommand, or nothing for a prompt through any interface.
-"""
-
-import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from msgspec import Struct
 
-from benchmarks.common import require, save
-from benchmarks.peers.replies import markdown_deltas
+from benchmarks.wide import work
 from benchmarks.wide.interfaces import INTERFACES
-from benchmarks.wide.stage import DONE, FOLDER, Stage, code, repository
+from benchmarks.wide.stage import Stage
+from benchmarks.wide.work import Steps
 from harness import wires
-from harness.server import bash, call, calls, stream
 
-Steps = Iterator[Sequence[str] | None]
 COMMAND_ONLY = ("command",)
-
-
-def use(tool: str, **args: object):
-    return call("use", tool=tool, args=args)
-
-
-def empty(stage: Stage, size: int) -> Steps:
-    stage.server.play(DONE)
-    yield None
-
-
-def reply(stage: Stage, deltas: int) -> Steps:
-    """The interface checks that the last delta was shown."""
-    stage.server.play(stream(*({"content": delta} for delta in markdown_deltas(deltas))))
-    yield None
-
-
-def large_call(
-    stage: Stage, kilobytes: int, wire: str = "openai-chat", *, text: bool = False
-) -> Steps:
-    content = code(0, kilobytes * 20)[: kilobytes * 1000]
-    stage.provider["wire"] = wire
-    if wire in ("bedrock", "ollama"):
-        stage.provider["base_url"] = stage.server.origin
-    write = ("write", {"path": "large.txt", "content": content})
-    stage.server.play(wires.reply(wire, content * text, calls=[write], size=20))
-    stage.server.play(wires.reply(wire, DONE))
-    yield None
-    require((stage.project / "large.txt").read_text() == content, "the file differs")
-    sent = len(stage.server.requests[-1].body)
-    copies = 2 if text and wire != "cohere" else 1  # Cohere takes no text beside calls.
-    require(sent > len(content) * copies, "the reply was not sent back whole")
-
-
-def steps(stage: Stage, count: int) -> Steps:
-    """Of ten steps, one runs a command, one writes a file and eight read."""
-    for n in range(100):
-        save(stage.project / f"{n}.py", code(n, 4))
-    save(stage.project / "count.py", "count = 5\n")
-    expected = []
-    for n in range(count):
-        counting = {"old_text": f"count = {n}\n", "new_text": f"count = {n + 10}\n"}
-        others = {
-            0: (bash(f"echo step  {n} | tee log"), f"step {n}"),
-            5: (call("edit", path="count.py", **counting), "Changed"),
-        }
-        step, text = others.get(n % 10, (call("read", path=f"{n % 100}.py"), f"step_{n % 100}_3"))
-        stage.server.play(step)
-        expected.append(text)
-    stage.server.play(DONE)
-    yield None
-    stage.expect(*expected)
-
-
-def sessions(stage: Stage, count: int) -> Steps:
-    stage.store(count, 100)
-    stage.server.play(DONE)
-    yield None
-    require(f"question{count - 1}x24" in stage.server.requests[-1].text, "not the latest session")
-
-
-def search(stage: Stage, count: int) -> Steps:
-    stage.store(count, 100)
-    found = yield ["sessions", "--json", "question7x24"]
-    require(len(json.loads(found)) == 1, "it did not find the one session")
-
-
-def resume(stage: Stage, entries: int) -> Steps:
-    stage.store(1, entries)
-    stage.server.play(DONE)
-    yield None
-    require(len(stage.server.requests[-1].messages) > entries, "history is missing")
-
-
-def export(stage: Stage, entries: int, ending: str) -> Steps:
-    stage.store(1, entries)
-    yield ["export", "-o", str(file := FOLDER / f"export.{ending}")]
-    require(f"question0x{entries // 4 - 1}" in file.read_text(), "the last turn is missing")
-
-
-def large_repository(stage: Stage, files: int) -> Steps:
-    stage.work_in(repository(files))
-    path = "package7/module777.py"
-    stage.server.play(use("ls"), use("glob", pattern="module777.py"), use("grep", pattern="items"))
-    stage.server.play(call("edit", path=path, old_text="* 3", new_text="* 4"))
-    stage.server.play(*(bash(f"echo step  {n} | tee new{n}") for n in range(5)), DONE)
-    yield None
-    stage.expect("package", path, "items", "Changed", *(f"step {n}" for n in range(5)))
-
-
-def many_changes(stage: Stage, files: int) -> Steps:
-    stage.server.play(bash(f"seq {files} | split -l 1 -a 4 - part && ls part* | wc -l"), DONE)
-    yield None
-    stage.expect(str(files))
-
-
-def large_file(stage: Stage, megabytes: int) -> Steps:
-    """Reads at both ends, then an exact edit, one with the wrong indentation, and a miss."""
-    count = megabytes * 13_000
-    save(file := stage.project / "large.py", code(1, count))
-    edit, last = partial(call, "edit", path=file.name), count - 1
-    loose = f"def step_1_{last - 1}(items):\n  total = sum(items) * {last - 1}\n"
-    stage.server.play(call("read", path=file.name), call("read", path=file.name, offset=last * 4))
-    stage.server.play(edit(old_text=f"step_1_{last}(", new_text="exact("))
-    stage.server.play(edit(old_text=loose, new_text=loose.replace("sum", "max")))
-    stage.server.play(edit(old_text=loose.replace("items", "things"), new_text="pass"), DONE)
-    yield None
-    stage.expect("step_1_0", f"step_1_{last}", "Changed", "Changed", "old_text")
-    text = file.read_text()
-    require("def exact(" in text and "\n    total = max(" in text, "an edit is missing")
-
-
-def output(stage: Stage, megabytes: int) -> Steps:
-    line = "a line of a build log, about as long as those usually are"
-    stage.server.play(bash(f"yes {line} | head -c {megabytes}MB; echo the  end"), DONE)
-    yield None
-    stage.expect("the end")
-
-
-def agents(stage: Stage, count: int) -> Steps:
-    """Each reads, runs a command that writes, and reports."""
-
-    def child(request):
-        name = next(w for w in request.text.split() if w.startswith("job-"))
-        script = [call("read", path="README.md"), bash(f"echo done > {name}"), f"Did {name}."]
-        return script[len(request.results)]
-
-    stage.server.play(calls(*(use("task", prompt=f"Do job-{n} now.") for n in range(count))))
-    stage.server.play(*[child] * (3 * count), DONE)
-    yield None
-    stage.expect(*(f"Did job-{n}." for n in range(count)))
-    require(len(list(stage.project.glob("job-*"))) == count, "a file is missing")
-
-
-def compaction(stage: Stage, count: int) -> Steps:
-    """Every step says and reads 2,000 tokens, so that pruning alone is not enough."""
-    stage.settings["compact_at"] = 30_000
-    save(stage.project / "a.py", code(0, 55))
-    left, summaries = list(range(count)), []
-
-    def step(request):
-        if not request.json.get("tools"):
-            summaries.append("Read a.py again and again.")
-            stage.server.script.append(step)
-            return summaries[-1]
-        read = ("read", {"path": "a.py", "limit": 1000 + len(left)})
-        text = f"Step {left.pop()}. " + "The file is as it was before. " * 130 if left else DONE
-        return wires.reply("openai-chat", text, calls=[read] * (text != DONE), size=200)
-
-    stage.server.play(*[step] * (count + 1))
-    yield None
-    require(not left and len(summaries) >= count // 50, f"only {len(summaries)} summaries")
+_BLOCKS = {
+    "code-block": {"opening": "```python\n", "line": "x{n} = f({n}, 'text')\n", "closing": "```"},
+    "paragraph": {"opening": "", "line": "Sentence {n} has **bold** words and some `code`. "},
+    "table": {"opening": "| a | b |\n|---|---|\n", "line": "| row {n} | some `code` |\n"},
+}
 
 
 class Case(Struct, frozen=True):
-    work: Callable[[Stage, int], Steps]
+    steps: Callable[[Stage, int], Steps]
     usual: int
     unit: str
     interfaces: Sequence[str] = tuple(INTERFACES)
 
 
 CASES = {
-    "reply": Case(reply, 5000, "deltas of Markdown"),
-    "call": Case(large_call, 100, "KB of arguments, 20 bytes a piece"),
+    "reply": Case(work.reply, 5000, "deltas of Markdown"),
+    **{
+        name: Case(partial(work.block, **shape), 500, "lines", ["ui"])
+        for name, shape in _BLOCKS.items()
+    },
+    "call": Case(work.large_call, 100, "KB of arguments, 20 bytes a piece"),
     **{
         wire: Case(
-            partial(large_call, wire=wire, text=True),
+            partial(work.large_call, wire=wire, text=True),
             100,
             "KB each of text and arguments",
             ["headless"],
         )
         for wire in wires.WIRES
     },
-    "steps": Case(steps, 200, "steps"),
-    "sessions": Case(sessions, 100, "stored sessions"),
-    "search": Case(search, 100, "stored sessions", COMMAND_ONLY),
-    "resume": Case(resume, 1000, "entries"),
+    "steps": Case(work.steps, 200, "steps"),
+    "sessions": Case(work.sessions, 100, "stored sessions"),
+    "search": Case(work.search, 100, "stored sessions", COMMAND_ONLY),
+    "resume": Case(work.resume, 1000, "entries"),
     **{
-        f"export-{ending}": Case(partial(export, ending=ending), 1000, "entries", COMMAND_ONLY)
+        f"export-{ending}": Case(partial(work.export, ending=ending), 1000, "entries", COMMAND_ONLY)
         for ending in ("html", "md", "jsonl")
     },
-    "repository": Case(large_repository, 5000, "files"),
-    "changes": Case(many_changes, 500, "new files"),
-    "file": Case(large_file, 1, "MB"),
-    "output": Case(output, 100, "MB"),
-    "agents": Case(agents, 8, "sub-agents"),
-    "compaction": Case(compaction, 50, "long steps"),
+    "repository": Case(work.large_repository, 5000, "files"),
+    "changes": Case(work.many_changes, 500, "new files"),
+    "file": Case(work.large_file, 1, "MB"),
+    "rewrite": Case(work.rewrite, 1, "MB", ["headless", "ui"]),
+    "output": Case(work.output, 100, "MB"),
+    "agents": Case(work.agents, 8, "sub-agents"),
+    "compaction": Case(work.compaction, 50, "long steps"),
 }
