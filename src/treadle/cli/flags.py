@@ -42,7 +42,7 @@ def main_parser(*, prompt: bool = True) -> Parser:
         parser.add_argument("words", nargs="*", metavar="PROMPT", help="`@path` attaches a file")
     parser.add_argument("--version", action="version", version=f"treadle {__version__}")
     add_model_flags(parser)
-    _add_safety_flags(parser)
+    add_safety_flags(parser)
     _add_session_flags(parser)
     _add_output_flags(parser)
     return parser
@@ -59,7 +59,7 @@ def add_model_flags(parser: ArgumentParser) -> None:
     add("--flex-mode", **_ON, help="use the flex service tier where there is one")
 
 
-def _add_safety_flags(parser: ArgumentParser) -> None:
+def add_safety_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("safety").add_argument
     add("-a", "--approval-mode", choices=get_args(Mode), metavar="MODE", help="one of %(choices)s")
     for flag, mode in _MODE_ALIASES.items():
