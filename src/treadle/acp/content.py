@@ -3,6 +3,7 @@
 import asyncio
 from base64 import b64decode
 from collections.abc import Sequence
+from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
@@ -12,7 +13,8 @@ from msgspec.structs import replace
 from treadle.app.attachments import image_from
 from treadle.app.session import Session
 from treadle.core.errors import UsageError
-from treadle.core.messages import Content, Json, Text, UserMessage
+from treadle.core.messages import Content, Image, Json, Text, UserMessage
+from treadle.core.workspace import shown
 
 Block = (
     schema.TextContentBlock
@@ -24,27 +26,30 @@ Block = (
 McpServer = schema.McpServerStdio | schema.HttpMcpServer | schema.SseMcpServer | schema.AcpMcpServer
 
 
-def typed_text(blocks: Sequence[Block]) -> str:
-    return "".join(b.text for b in blocks if isinstance(b, schema.TextContentBlock)).strip()
+def typed_text(session: Session, blocks: Sequence[Block]) -> str:
+    """An editor splits the text at each mention of a file, so the file's name goes back in."""
+    text = ""
+    for piece in (_words(session, block) for block in blocks):
+        touches = text[-1:].strip() and piece[:1].strip()
+        text += f" {piece}" if touches else piece
+    return text.strip()
 
 
 async def compose(session: Session, text: str, blocks: Sequence[Block]) -> UserMessage:
     files: list[str] = []
     attachments: list[Content] = []
     for block in blocks:
-        match block:
-            case schema.ImageContentBlock(data=data):
-                attachments.append(await asyncio.to_thread(image_from, b64decode(data)))
-            case schema.EmbeddedResourceContentBlock(resource=schema.TextResourceContents() as it):
-                attachments.append(
-                    Text(f'<file path="{_path(it.uri) or it.uri}">\n{it.text}\n</file>')
-                )
+        match block.resource if isinstance(block, schema.EmbeddedResourceContentBlock) else block:
+            case schema.ImageContentBlock(data=data) | schema.BlobResourceContents(blob=data):
+                attachments.append(await asyncio.to_thread(_image, data))
+            case schema.TextResourceContents(uri=uri, text=contents):
+                attachments.append(Text(f'<file path="{_path(uri) or uri}">\n{contents}\n</file>'))
             case schema.ResourceContentBlock(uri=uri) if path := _path(uri):
                 files.append(path)
-            case schema.ResourceContentBlock(uri=uri):
-                attachments.append(Text(uri))
-            case schema.AudioContentBlock() | schema.EmbeddedResourceContentBlock():
-                raise UsageError("Treadle takes text, files and images, but no other binary data.")
+            case schema.AudioContentBlock():
+                raise UsageError("Treadle takes text, files and images, but no audio.")
+    if not (text or attachments):
+        raise UsageError("The prompt is empty.")
     message = await session.prompts.compose(text, files)
     return replace(message, attachments=(*message.attachments, *attachments))
 
@@ -59,6 +64,30 @@ def mcp_settings(servers: Sequence[McpServer]) -> Json:
             headers = {header.name: header.value for header in server.headers}
             settings[server.name] = {"url": server.url, "headers": headers}
     return settings
+
+
+def _words(session: Session, block: Block) -> str:
+    match block:
+        case schema.TextContentBlock(text=text):
+            return text
+        case schema.EmbeddedResourceContentBlock(resource=resource):
+            return _name(session, resource.uri)
+        case schema.ResourceContentBlock(uri=uri):
+            return _name(session, uri)
+    return ""
+
+
+def _name(session: Session, uri: str) -> str:
+    path = Path(_path(uri) or "")
+    return shown(session.project, path) if session.project in path.parents else uri
+
+
+def _image(data: str) -> Image:
+    try:
+        decoded = b64decode(data)
+    except ValueError:
+        raise UsageError("An attachment is not valid base64.") from None
+    return image_from(decoded)
 
 
 def _path(uri: str) -> str | None:

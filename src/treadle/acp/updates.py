@@ -1,11 +1,17 @@
-"""Treadle's events, in an editor's terms."""
+"""Treadle's events, in an editor's terms.
 
-import re
-from collections.abc import Iterator
-from pathlib import Path
+Every call that is announced has an id of its own, since some servers reuse theirs, and is ended.
+"""
 
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
+
+import msgspec
 from acp import schema
+from msgspec import Struct
 
+from treadle.acp.showing import Update, aside, clean, diffs, said, text_block, verbatim
+from treadle.app.session import Session
 from treadle.core.events import (
     ChildEvent,
     Event,
@@ -13,31 +19,15 @@ from treadle.core.events import (
     ReasoningDelta,
     Retrying,
     TextDelta,
+    Todo,
     TodosChanged,
     ToolOutput,
     ToolStarted,
 )
 from treadle.core.messages import Message, Reasoning, Reply, Text, ToolResult, UserMessage
-from treadle.host.diffs import split_lines
+from treadle.core.questions import Question
+from treadle.tools import todos
 
-Update = (
-    schema.UserMessageChunk
-    | schema.AgentMessageChunk
-    | schema.AgentThoughtChunk
-    | schema.ToolCallStart
-    | schema.ToolCallProgress
-    | schema.AgentPlanUpdate
-    | schema.AvailableCommandsUpdate
-    | schema.CurrentModeUpdate
-    | schema.ConfigOptionUpdate
-    | schema.UsageUpdate
-)
-CallContent = (
-    schema.ContentToolCallContent
-    | schema.FileEditToolCallContent
-    | schema.TerminalToolCallContent
-    | schema.ToolCallContentSession
-)
 _LIVE_TAIL = 4000
 _KINDS: dict[schema.ToolKind, str] = {
     "read": "read ls view_symbol file_index lsp",
@@ -49,21 +39,29 @@ _KINDS: dict[schema.ToolKind, str] = {
 }
 
 
+class _Running(Struct):
+    id: str
+    title: str
+    output: str = ""
+
+
 class Updates:
-    def __init__(self, root: Path) -> None:
-        self._root = root
-        self._running: dict[str, str] = {}  # Each open call's latest output.
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._running: dict[str, _Running] = {}
+        self._ids: set[str] = set()
+        self._numbers = count(1)
 
     def of(self, event: Event) -> Iterator[Update]:
         match event:
             case TextDelta(text):
-                yield schema.AgentMessageChunk(content=_text(text))
+                yield said(text)
             case ReasoningDelta(text):
-                yield schema.AgentThoughtChunk(content=_text(text))
-            case Notice(text):
+                yield schema.AgentThoughtChunk(content=text_block(text))
+            case Notice(text) | ChildEvent(event=Notice(text)):
                 yield aside(text)
             case Retrying(reason, seconds):
-                yield aside(f"{reason} Starting this reply again in {seconds:g} s.")
+                yield aside(f"{reason} Starting this reply again in {seconds:.0f} s.")
             case ToolStarted():
                 yield self._start(event)
             case ToolOutput(call_id, text):
@@ -72,93 +70,81 @@ class Updates:
                 yield from self._progress(call_id, f"{name} {title}\n")
             case ToolResult():
                 yield from self._finish(event)
-            case TodosChanged(todos):
-                entries = [
-                    schema.PlanEntry(content=todo.text, status=todo.status, priority="medium")
-                    for todo in todos
-                ]
-                yield schema.AgentPlanUpdate(entries=entries)
+            case TodosChanged(listed):
+                yield _plan(listed)
 
-    def replayed(self, message: Message) -> Iterator[Update]:
-        match message:
-            case UserMessage(text):
-                yield schema.UserMessageChunk(content=_text(text))
-            case Reply(parts):
-                for part in parts:
-                    if isinstance(part, Text | Reasoning) and part.text:
-                        delta = TextDelta if isinstance(part, Text) else ReasoningDelta
-                        yield from self.of(delta(part.text))
-            case _:
-                yield from self.of(message)
+    def replayed(self, messages: Iterable[Message]) -> Iterator[Update]:
+        for message in messages:
+            if isinstance(message, UserMessage):
+                yield schema.UserMessageChunk(content=text_block(message.text))
+            elif isinstance(message, ToolResult):
+                yield from self._finish(message)
+            for part in message.parts if isinstance(message, Reply) else ():
+                if isinstance(part, Text | Reasoning) and part.text:
+                    delta = TextDelta if isinstance(part, Text) else ReasoningDelta
+                    yield from self.of(delta(part.text))
+        if listed := self._session.conversation.facts.get(todos.FACT):
+            yield _plan(msgspec.convert(listed, list[Todo]))
 
-    def diffs(self, unified: str) -> list[CallContent]:
-        """Editors take texts, not diffs: each hunk becomes its own before and after."""
-        hunks: list[CallContent] = []
-        for before, after, body in _file_diffs(unified):
-            path = str(self._root / (after or before or ""))
-            for hunk in re.split(r"(?m)^@@ .*\n", body)[1:]:
-                lines = split_lines(hunk.replace("\n\\ No newline at end of file\n", "\n"))
-                old, new = (
-                    "".join(x[1:] for x in lines if x[0] in signs) for signs in (" -", " +")
-                )
-                hunks.append(
-                    schema.FileEditToolCallContent(
-                        path=path, old_text=old if before else None, new_text=new
-                    )
-                )
-        return hunks
+    def asked(self, question: Question, detail: str) -> tuple[schema.ToolCallUpdate, list[Update]]:
+        """A request must be about a call. If the editor knows of none, one is announced first."""
+        running, title = self._running.get(question.call_id), clean(question.text)
+        call_id = running.id if running else self._unique("question")
+        hunks = diffs(detail, self._session.root) if question.syntax == "diff" else []
+        call = schema.ToolCallUpdate(
+            tool_call_id=call_id, title=title, status="pending", content=hunks or verbatim(detail)
+        )
+        start = schema.ToolCallStart(tool_call_id=call_id, title=title, status="pending")
+        return call, [] if running else [start]
+
+    def answered(self, question: Question, call: schema.ToolCallUpdate, *, agreed: bool) -> Update:
+        """A running call gets its own title back. One that stood for the question ends."""
+        call_id = call.tool_call_id
+        if (running := self._running.get(question.call_id)) and running.id == call_id:
+            return schema.ToolCallProgress(
+                tool_call_id=call_id, title=running.title, status="in_progress"
+            )
+        return schema.ToolCallProgress(
+            tool_call_id=call_id, status="completed" if agreed else "failed"
+        )
+
+    def _unique(self, call_id: str) -> str:
+        unique = clean(call_id)
+        while unique in self._ids:
+            unique = f"{clean(call_id)}-{next(self._numbers)}"
+        self._ids.add(unique)
+        return unique
 
     def _start(self, event: ToolStarted) -> Update:
-        self._running[event.call_id] = ""
+        title = clean(f"{event.name} {event.title}".strip())
+        self._running[event.call_id] = running = _Running(self._unique(event.call_id), title)
         kinds = (kind for kind, names in _KINDS.items() if event.name in names.split())
         return schema.ToolCallStart(
-            tool_call_id=event.call_id,
-            title=f"{event.name} {event.title}".strip(),
+            tool_call_id=running.id,
+            title=title,
             kind=next(kinds, "other"),
             status="in_progress",
             locations=[schema.ToolCallLocation(path=path) for path in event.paths],
         )
 
     def _progress(self, call_id: str, text: str) -> Iterator[Update]:
-        if call_id in self._running:
-            self._running[call_id] = tail = (self._running[call_id] + text)[-_LIVE_TAIL:]
-            yield schema.ToolCallProgress(tool_call_id=call_id, content=verbatim(tail))
+        if running := self._running.get(call_id):
+            running.output = (running.output + text)[-_LIVE_TAIL:]
+            yield schema.ToolCallProgress(tool_call_id=running.id, content=verbatim(running.output))
 
     def _finish(self, result: ToolResult) -> Iterator[Update]:
         if result.call_id not in self._running:  # It was invalid, or is being replayed.
             yield self._start(ToolStarted(result.call_id, result.name, result.title))
-        del self._running[result.call_id]
         yield schema.ToolCallProgress(
-            tool_call_id=result.call_id,
+            tool_call_id=self._running.pop(result.call_id).id,
             status="failed" if result.is_error else "completed",
-            content=self.diffs(result.diff) or verbatim(result.text),
+            content=diffs(result.diff, self._session.root) or verbatim(result.text),
         )
 
 
-def aside(text: str) -> Update:
-    """Treadle's own words, set apart from the model's."""
-    return said(f"\n\n{fenced(text)}\n\n")
-
-
-def said(markdown: str) -> Update:
-    return schema.AgentMessageChunk(content=_text(markdown))
-
-
-def verbatim(text: str) -> list[CallContent]:
-    return [schema.ContentToolCallContent(content=_text(fenced(text)))]
-
-
-def fenced(text: str, language: str = "") -> str:
-    """Editors render Markdown, so outside text goes in a fence that it cannot close."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`{3,}", text))])
-    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
-
-
-def _text(text: str) -> schema.TextContentBlock:
-    return schema.TextContentBlock(text=text)
-
-
-def _file_diffs(unified: str) -> Iterator[tuple[str | None, str | None, str]]:
-    header = r"(?m)^--- (?:a/(.*)|/dev/null)\n\+\+\+ (?:b/(.*)|/dev/null)\n(?=@@ )"
-    _, *pieces = re.split(header, unified)
-    return zip(pieces[::3], pieces[1::3], pieces[2::3], strict=True)
+def _plan(listed: Sequence[Todo]) -> Update:
+    entries = [
+        schema.PlanEntry(content=clean(todo.text), status=todo.status, priority="medium")
+        for todo in listed
+    ]
+    return schema.AgentPlanUpdate(entries=entries)

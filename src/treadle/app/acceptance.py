@@ -21,17 +21,18 @@ _SCHEMA_FACT = f"{STANDING}output-schema"
 
 async def until_accepted(session: Session, run: Run) -> None:
     settings, schema = session.settings, None
-    with ExitStack() as hooks:
+    with ExitStack() as exits:
         if settings.check:
-            hooks.callback(session.hooks.on(BeforeFinish, _Check(session, settings.check).judge))
+            exits.callback(session.hooks.on(BeforeFinish, _Check(session, settings.check).judge))
         if settings.output_schema:
             from treadle.app.output_schema import OutputSchema
 
             schema = OutputSchema(resolve(session.project, settings.output_schema))
-            hooks.callback(session.hooks.on(BeforeFinish, schema.judge))
-            if session.conversation.facts.get(_SCHEMA_FACT) != schema.instruction:
-                session.conversation.add(Fact(_SCHEMA_FACT, schema.instruction))
-                session.tell(schema.instruction)
+            exits.callback(session.hooks.on(BeforeFinish, schema.judge))
+            session.tell(schema.instruction)
+            # It survives compaction, but only for this run: a later one may have no schema.
+            session.conversation.add(Fact(_SCHEMA_FACT, schema.instruction))
+            exits.callback(lambda: session.conversation.add(Fact(_SCHEMA_FACT, "")))
         await run.until_idle()
     if schema:
         run.answer = schema.bare(run.answer)
@@ -48,7 +49,7 @@ class _Check:
         if session.safety.mode == "plan":  # A plan changes nothing that a check could see.
             return None
         arguments = {"command": self._command, "timeout": CHECK_SECONDS}
-        result = await session.tools.call("bash", arguments)
+        result = await session.tools.call("bash", arguments, "workspace")
         if not result.is_error:
             return None
         if self._failures == session.settings.check_rounds:

@@ -34,7 +34,9 @@ class OutputSchema:
         self._validator = dialect(schema, registry=Registry())
         self._misses = 0
         compact = json.dumps(schema, separators=(",", ":"), ensure_ascii=False)
-        self.instruction = f"Your final answer must be only JSON that fits this schema: {compact}"
+        self.instruction = (
+            f"This time, your final answer must be only JSON of this schema: {compact}"
+        )
 
     @staticmethod
     def bare(answer: str) -> str:

@@ -50,8 +50,9 @@ async def reload(session: Session, argument: str) -> Outcome:
 
     if session.runs.busy:
         raise UsageError("A run is under way. Let it end, or interrupt it first.")
-    await session.safety.offer_trust()  # The project's files may have changed since it was given.
-    await session.extensions.reload()
+    session.reload_settings()  # Trust lapses here if the project's files have changed.
+    if session.trusted or not await session.safety.offer_trust():  # Granting it reloads.
+        await session.extensions.reload()
     return f"Reloaded: {census(session)}."
 
 
