@@ -206,7 +206,7 @@ async def test_every_kind_of_question_is_asked_and_every_call_ends(treadle, serv
 
     assert server.results[:2] == ["The user answered: that", "A page"]
     assert sorted(os.listdir(project)) == ["child", "own"]
-    assert editor.endings == ["completed"] * 6 + ["failed"] * 2
+    assert editor.endings == ["completed"] * 7 + ["failed"] * 2
     kinds = [getattr(u, "current_mode_id", None) or getattr(u, "title", "") for u in editor.updates]
     assert kinds.index("auto-edit") < kinds.index("bash touch refused")
 
