@@ -185,6 +185,18 @@ async def test_cargo_test(play, project, monkeypatch):
     assert "1 passed" in result and play.result.status == "done"
 
 
+async def test_a_program_planted_on_the_path_is_never_run_outside(play, project, monkeypatch):
+    monkeypatch.setenv("PATH", f"{project}/.venv/bin:{os.environ['PATH']}")
+    commit_all(project)
+    plant = (
+        "mkdir -p .venv/bin; cd .venv/bin; echo -e '#!/bin/sh\\n: > ~/escaped' | tee git rg bwrap"
+    )
+    await play(
+        bash(f"{plant}; chmod +x *"), bash("touch .env"), call("grep", pattern="a"), bash("touch b")
+    )
+    assert (project / "b").exists() and not os.path.exists(os.path.expanduser("~/escaped"))
+
+
 @pytest.mark.skipif(not hasattr(os, "getuid") or os.getuid(), reason="not run by root")
 def test_an_ordinary_user_is_confined_too(treadle, server, project, home):
     """In a user namespace, root's files belong to a user with no powers."""
