@@ -9,13 +9,16 @@ import re
 import shlex
 from collections.abc import Iterator
 
-from ast_grep_py import SgNode, SgRoot
 from msgspec import Struct
+from tree_sitter import Node
+
+from treadle.host.bash import descendants, parse_bash, text_of
 
 Words = tuple[str, ...]
 LENGTH_LIMIT = 200_000
 _DEPTH_LIMIT = 4
 _HARMLESS_TARGETS = {"/dev/null", "/dev/stdout", "/dev/stderr"}
+_COMMANDS = {"command", "declaration_command", "unset_command"}
 _SHELLS = {"sh", "bash", "dash", "zsh", "ksh"}
 _WRAPPERS = {
     *("builtin", "command", "doas", "env", "exec", "find", "ionice", "nice", "nohup", "npx"),
@@ -33,9 +36,9 @@ class Script(Struct, frozen=True):
 
 def parse(command: str) -> Script:
     if len(command) <= LENGTH_LIMIT:
-        nodes = list(_descendants(SgRoot(command, "bash").root()))
-        if not any(map(_is_obscure, nodes)):
-            return Script(tuple(filter(None, map(_part, nodes))), understood=True)
+        nodes = list(descendants(root := parse_bash(command)))
+        if not root.has_error and not any(map(_is_obscure, nodes)):
+            return Script(_parts(nodes), understood=True)
     pieces = re.split(r"[;&|()`{}\n]", re.sub(r"[\"'\\]", "", command.replace("\\\n", "")))
     return Script(tuple(filter(None, (tuple(piece.split()) for piece in pieces))), understood=False)
 
@@ -64,65 +67,59 @@ def _plain(words: Words) -> Words:
     return (name, *words[start:])
 
 
-def _descendants(root: SgNode) -> Iterator[SgNode]:
-    waiting = root.children()[::-1]
-    while waiting:
-        yield (node := waiting.pop())
-        waiting += node.children()[::-1]
-
-
-def _is_obscure(node: SgNode) -> bool:
+def _is_obscure(node: Node) -> bool:
     """Whether the shell may do something here that the tree does not show."""
-    match node.kind():
-        case "ERROR":
-            return True
+    match node.type:
         case "command_name":
-            return bool(re.search(r"[$`*?{]|\\\n", node.text()))
+            return bool(re.search(r"[$`*?{]|\\\n", text_of(node)))
         case "file_redirect":  # Words after the target are really the command's arguments.
-            return len(node.field_children("destination")) > 1
+            return len(node.children_by_field_name("destination")) > 1
         case "heredoc_redirect":
-            start, body = node.find(kind="heredoc_start"), node.find(kind="heredoc_body")
-            expands = start and not re.search(r"[\"'\\]", start.text())
-            hidden = expands and body and re.search(r"`|\$\(", body.text())
-            return bool(hidden or node.field("argument"))
-        case "heredoc_body":
-            return False
-    return node.is_leaf() and not node.text()  # The parser made this token up.
+            texts = {child.type: text_of(child) for child in node.children}
+            expands = not re.search(r"[\"'\\]", texts.get("heredoc_start", ""))
+            hidden = expands and re.search(r"`|\$\(", texts.get("heredoc_body", ""))
+            return bool(hidden or node.child_by_field_name("argument"))
+    return False
 
 
-def _part(node: SgNode) -> Words:
-    match node.kind():
-        case "command" | "declaration_command" | "unset_command":
-            children = (child for child in node.children() if "redirect" not in child.kind())
+def _parts(nodes: list[Node]) -> tuple[Words, ...]:
+    """A variable that is set for one command is among that command's words."""
+    words = {child.id for node in nodes if node.type in _COMMANDS for child in node.children}
+    own = (node for node in nodes if node.type != "variable_assignment" or node.id not in words)
+    return tuple(filter(None, map(_part, own)))
+
+
+def _part(node: Node) -> Words:
+    match node.type:
+        case kind if kind in _COMMANDS:
+            children = (child for child in node.children if "redirect" not in child.type)
             return tuple(map(_word, children))
         case "variable_assignment" | "for_statement":
             return _variable(node)
         case "function_definition":
-            return ("function", node.text())
+            return ("function", text_of(node))
         case "file_redirect":
             return _redirection(node)
     return ()
 
 
-def _variable(node: SgNode) -> Words:
+def _variable(node: Node) -> Words:
     """Lower-case names are the script's own. Others, like PATH, steer the programs that it runs."""
-    name, parent = node.field("name") or node.field("variable"), node.parent()
-    if not name or (parent and parent.kind() in ("command", "declaration_command")):
-        return ()
-    return () if name.text().islower() else (f"{name.text()}=",)
+    name = node.child_by_field_name("name") or node.child_by_field_name("variable")
+    return (f"{text_of(name)}=",) if name and not text_of(name).islower() else ()
 
 
-def _redirection(node: SgNode) -> Words:
-    operator = next(child.text() for child in node.children() if not child.is_named())
-    target = node.field("destination")
+def _redirection(node: Node) -> Words:
+    operator = next(text_of(child) for child in node.children if not child.is_named)
+    target = node.child_by_field_name("destination")
     if target is None or ">" not in operator or _word(target) in _HARMLESS_TARGETS:
         return ()
-    return () if operator == ">&" and target.kind() == "number" else (">", _word(target))
+    return () if operator == ">&" and target.type == "number" else (">", _word(target))
 
 
-def _word(node: SgNode) -> str:
+def _word(node: Node) -> str:
     """Without its quotes. What the shell would expand is left as it is written."""
-    text = node.text()
+    text = text_of(node)
     if len(text) > 1000 or not re.search(r"[\"'\\]", text):
         return text
     try:
