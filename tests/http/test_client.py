@@ -1,15 +1,19 @@
 """The HTTP client: TLS, proxies, and servers that frame their bodies in each legal way."""
 
 import asyncio
+import gzip
+import socket
 import ssl
+import zlib
 from contextlib import asynccontextmanager
 
 import pytest
 import trustme
 
-from harness.server import ModelServer, stream
+from harness.server import Http, ModelServer, respond, stream
 from treadle.core.errors import UsageError
 from treadle.http.client import Client, NetworkError
+from treadle.http.route import Route, parse_url
 
 
 @pytest.fixture
@@ -33,7 +37,7 @@ async def listening(handle):
 def test_a_private_authority_is_trusted_only_when_named(treadle, secure):
     server, trust = secure
     refused = treadle("--base-url", server.url, "Go.")
-    assert refused.code == 1 and "certificate" in refused.err
+    assert refused.code == 1 and refused.err.count("certificate verify failed") == 1
     assert treadle("--base-url", server.url, "Go.", env=trust).out == "Secure.\n"
 
 
@@ -120,3 +124,103 @@ async def test_a_broken_response_is_a_network_error(raw):
 async def test_a_header_value_cannot_add_a_header():
     with pytest.raises(UsageError, match="X-Key"):
         await fetch(b"", {"X-Key": "a\r\nX-Other: b"})
+
+
+async def test_a_header_in_another_case_replaces_the_usual_one():
+    url = parse_url("http://model.invalid")
+    head = Route.to(url).head("GET", url, {"user-agent": "mine"})
+    assert b"user-agent: mine" in head and b"treadle" not in head
+
+
+def test_a_host_name_that_cannot_be_spelt_is_a_usage_error():
+    with pytest.raises(UsageError, match="not an http"):
+        parse_url("http://é..invalid")
+
+
+def compressed(body, coding=b"gzip"):
+    return b"HTTP/1.0 200 OK\r\nContent-Encoding: %b\r\n\r\n%b" % (coding, body)
+
+
+@pytest.mark.parametrize(
+    "raw",
+    [
+        compressed(gzip.compress(b"body")),
+        compressed(gzip.compress(b"bo") + gzip.compress(b"dy"), b"GZIP"),
+        compressed(zlib.compress(b"body"), b"deflate"),
+    ],
+    ids=["gzip", "members", "deflate"],
+)
+async def test_a_compressed_body_is_inflated(raw):
+    assert await fetch(raw) == b"body"
+
+
+@pytest.mark.parametrize(
+    "raw",
+    [compressed(gzip.compress(b"body")[:-3]), compressed(b"body"), compressed(b"body", b"br")],
+    ids=["cut", "plain", "brotli"],
+)
+async def test_a_body_that_cannot_be_inflated_is_a_network_error(raw):
+    with pytest.raises(NetworkError):
+        await fetch(raw)
+
+
+async def test_a_body_that_inflates_hugely_comes_in_small_pieces(server):
+    server.routes["/"] = Http([gzip.compress(bytes(8 << 20))], headers={"Content-Encoding": "gzip"})
+    client = Client()
+    async with client.request("GET", server.origin) as response:
+        sizes = [len(piece) async for piece in response]
+    await client.close()
+    assert sum(sizes) == 8 << 20 and max(sizes) < 1 << 20
+
+
+def test_a_compressed_stream_is_a_reply(treadle, server):
+    pieces = map(gzip.compress, stream({"content": "Packed."}).chunks)
+    server.play(Http(list(pieces), headers={"Content-Encoding": "gzip"}))
+    assert treadle("Go.").out == "Packed.\n"
+    assert server.requests[0].headers["accept-encoding"] == "identity"
+
+
+async def test_a_connection_that_was_idle_for_long_is_not_used_again(server, monkeypatch):
+    server.routes["/"] = respond({})
+    client = Client()
+    for seconds in (120, 120, -1):
+        monkeypatch.setattr("treadle.http.client.KEEP_SECONDS", seconds)
+        async with client.request("GET", server.origin) as response:
+            await response.read()
+    await client.close()
+    first, second, third = (request.client_port for request in server.side_requests)
+    assert first == second != third
+
+
+@pytest.fixture
+def deaf_ports():
+    """Bound, so that they are ours, but not listening."""
+    with socket.socket() as first, socket.socket() as second:
+        for held in (first, second):
+            held.bind(("127.0.0.1", 0))
+        yield first.getsockname()[1], second.getsockname()[1]
+
+
+def test_an_address_where_nothing_listens_is_reported_at_once(treadle, deaf_ports):
+    finished = treadle("--base-url", f"http://127.0.0.1:{deaf_ports[0]}/v1", "Go.")
+    assert finished.code == 1 and finished.err.count("nothing is listening") == 1
+
+
+async def test_only_a_server_that_has_answered_is_worth_waiting_for(
+    server, deaf_ports, monkeypatch
+):
+    client = Client()
+
+    async def reach(*ports):
+        found = [(socket.AF_INET, socket.SOCK_STREAM, 0, "", ("127.0.0.1", p)) for p in ports]
+        monkeypatch.setattr(socket, "getaddrinfo", lambda *arguments: found)
+        async with client.request("GET", "http://model.invalid"):
+            pass
+        await client.close()
+
+    with pytest.raises(NetworkError, match="nothing is listening") as before:
+        await reach(*deaf_ports)
+    await reach(server.server_port)
+    with pytest.raises(NetworkError, match="nothing is listening") as after:
+        await reach(*deaf_ports)
+    assert (before.value.retryable, after.value.retryable) == (False, True)

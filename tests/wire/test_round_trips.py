@@ -61,13 +61,15 @@ def test_reasoning_that_the_server_refuses_does_not_lock_the_session(
         respond({"error": {"message": refusal}}, 400),
         reply(wire, reasoning="New thought.", calls=READS[1:]),
         reply(wire, "Done."),
+        reply(wire, "Resumed."),
     )
 
     finished = treadle.command("-q", *provider(treadle, wire), "Read both.")
+    treadle.command("-q", *provider(treadle, wire), "--continue", "Again.")
 
     assert (finished.code, finished.out) == (0, "Done.\n")
     thoughts = [re.findall(r"(\w+) thought\.", request.text) for request in server.requests]
-    assert thoughts == [[], ["Old"], [], ["New"]]
+    assert thoughts == [[], ["Old"], [], ["New"], ["New"]]
 
 
 def test_a_refusal_that_outlasts_the_reasoning_is_reported(treadle, server):

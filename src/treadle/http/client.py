@@ -1,9 +1,13 @@
-"""HTTP/1.1 on asyncio's streams, parsed by llhttp. It follows no redirect and asks for no gzip."""
+"""HTTP/1.1 on asyncio's streams, parsed by llhttp. It follows no redirect."""
 
 import asyncio
+import errno
 import time
+import zlib
 from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
+from socket import gaierror
+from ssl import SSLCertVerificationError
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 
@@ -12,13 +16,21 @@ from treadle.http.route import Route, Streams, parse_url
 
 CONNECT_SECONDS = 15
 BODY_LIMIT = 32 << 20
+KEEP_SECONDS = 120
+"""Routers forget an idle connection without a word, and a request on it is never answered."""
 _HEAD_LIMIT = 1 << 20
 _TRICKLE_AFTER_SECONDS, _TRICKLE_BYTES = 0.3, 8192
 _GATHER_SECONDS = 0.025
+_REFUSED = f"[Errno {errno.ECONNREFUSED}]"
+_BROKEN = (OSError, EOFError, UnicodeError, asyncio.LimitOverrunError, zlib.error)
 
 
 class NetworkError(TreadleError):
     """The server could not be reached, or broke off."""
+
+    def __init__(self, message: str, *, retryable: bool = True) -> None:
+        super().__init__(message)
+        self.retryable = retryable
 
 
 class Response:
@@ -37,7 +49,21 @@ class Response:
         self.on_body = self._pieces.append
         self._parser = HttpResponseParser(self)
 
-    async def __aiter__(self) -> AsyncIterator[bytes]:
+    def __aiter__(self) -> AsyncIterator[bytes]:
+        coding = self.headers.get("content-encoding", "").strip().lower()
+        if coding in ("br", "zstd"):
+            message = f"{self._route.authority} sent a body in {coding}, which was not asked for."
+            raise NetworkError(message, retryable=False)
+        return self._inflated() if coding in ("gzip", "x-gzip", "deflate") else self._as_sent()
+
+    async def _inflated(self) -> AsyncIterator[bytes]:
+        from treadle.http.inflating import inflated
+
+        with _translated(self._route):
+            async for data in inflated(self._as_sent()):
+                yield data
+
+    async def _as_sent(self) -> AsyncIterator[bytes]:
         began, trickling = time.monotonic(), False
         while self._pieces or not self._complete:
             if self._pieces:
@@ -95,6 +121,8 @@ class Response:
     def on_headers_complete(self) -> None:
         if (status := self._parser.get_status_code()) >= 200:
             self.status = status
+        else:
+            self.headers.clear()
 
     def on_message_complete(self) -> None:
         if self.status:
@@ -103,7 +131,8 @@ class Response:
 
 class Client:
     def __init__(self) -> None:
-        self._idle: dict[Route, list[Streams]] = {}
+        self._idle: dict[Route, list[tuple[float, Streams]]] = {}
+        """For every route that has ever answered, its open connections and when each was used."""
 
     @asynccontextmanager
     async def request(
@@ -122,26 +151,30 @@ class Client:
         length = {} if method == "GET" else {"Content-Length": str(len(body))}
         message = route.head(method, parts, {**(headers or {}), **length}) + body
         streams, response = await self._send(route, message)
+        idle = self._idle.setdefault(route, [])
         try:
             yield response
         finally:
             if response.reusable:
-                self._idle.setdefault(route, []).append(streams)
+                idle.append((time.time(), streams))  # This clock runs on while a laptop sleeps.
             else:
                 streams[1].transport.abort()
 
     async def close(self) -> None:
-        while self._idle:
-            for _, writer in self._idle.popitem()[1]:
+        for idle in self._idle.values():
+            while idle:
+                _, (_, writer) = idle.pop()
                 writer.transport.abort()
 
     async def _send(self, route: Route, message: bytes) -> tuple[Streams, Response]:
         while idle := self._idle.get(route):
-            try:
-                return await _exchange(route, idle.pop(), message)
-            except NetworkError:
-                continue  # Servers drop kept-alive connections at will; that is no failure.
-        with _translated(route):
+            used, streams = idle.pop()
+            if time.time() - used > KEEP_SECONDS:
+                streams[1].transport.abort()
+                continue
+            with suppress(NetworkError):  # Servers drop kept-alive connections at will.
+                return await _exchange(route, streams, message)
+        with _translated(route, known=route in self._idle):
             async with asyncio.timeout(CONNECT_SECONDS):
                 streams = await route.connect()
         return await _exchange(route, streams, message)
@@ -161,11 +194,16 @@ async def _exchange(route: Route, streams: Streams, message: bytes) -> tuple[Str
 
 
 @contextmanager
-def _translated(route: Route) -> Iterator[None]:
+def _translated(route: Route, *, known: bool = True) -> Iterator[None]:
+    """A `known` server that is gone may be restarting. Any other is likely a wrong address."""
     try:
         yield
-    except (OSError, EOFError, UnicodeError, HttpParserError, HttpParserUpgrade) as error:
-        refused = isinstance(error, ConnectionRefusedError)
+    except (*_BROKEN, HttpParserError, HttpParserUpgrade) as error:
+        # For a name with several addresses, asyncio joins the errors into one message.
+        refused = isinstance(error, ConnectionRefusedError) or _REFUSED in str(error)
+        absent = refused or isinstance(error, gaierror)
+        lasting = isinstance(error, SSLCertVerificationError) or (absent and not known)
         reason = "nothing is listening there" if refused else str(error) or "no answer"
         via = f" through the proxy {route.proxy.hostname}" if route.proxy else ""
-        raise NetworkError(f"The connection to {route.authority}{via} failed: {reason}.") from None
+        message = f"The connection to {route.authority}{via} failed: {reason}."
+        raise NetworkError(message, retryable=not lasting) from None

@@ -30,8 +30,7 @@ class Route(Struct, frozen=True):
     @classmethod
     def to(cls, url: SplitResult, proxy: str | None = None, address: str | None = None) -> "Route":
         """`proxy` is a URL, "none", or None for the environment's."""
-        host = url.hostname or ""
-        host = host if host.isascii() else host.encode("idna").decode()
+        host = _ascii_host(url)
         proxy = proxy or _environment_proxy(url.scheme, host, _port(url))
         via = None if proxy == "none" else parse_url(proxy if "://" in proxy else f"http://{proxy}")
         return cls(url.scheme == "https", host, _port(url), via, address)
@@ -44,7 +43,11 @@ class Route(Struct, frozen=True):
         host = self.authority.removesuffix(":443" if self.secure else ":80")
         path = f"{url.path or '/'}?{url.query}".removesuffix("?")
         target = quote(path, safe="%/?:@!$&'()*+,;=[]")
-        usual = {"Host": host, "User-Agent": f"treadle/{__version__}"}
+        usual = {
+            "Host": host,
+            "User-Agent": f"treadle/{__version__}",
+            "Accept-Encoding": "identity",
+        }
         usual |= _basic("Authorization", url)
         if self.proxy and not self.secure:
             target, usual = f"http://{host}{target}", usual | self._proxy_headers()
@@ -84,7 +87,7 @@ class Route(Struct, frozen=True):
 def parse_url(text: str) -> SplitResult:
     try:
         url = urlsplit(text.strip())
-        if url.scheme in ("http", "https") and url.hostname and url.port != 0:
+        if url.scheme in ("http", "https") and _ascii_host(url) and url.port != 0:
             return url
     except ValueError:
         pass
@@ -93,6 +96,11 @@ def parse_url(text: str) -> SplitResult:
 
 def is_loopback(host: str) -> bool:
     return bool(re.fullmatch(r"localhost|127(\.\d+){3}|::1|0\.0\.0\.0", host))
+
+
+def _ascii_host(url: SplitResult) -> str:
+    host = url.hostname or ""
+    return host if host.isascii() else host.encode("idna").decode()
 
 
 def _port(url: SplitResult) -> int:
@@ -122,8 +130,9 @@ def _head(start: str, headers: Mapping[str, str]) -> bytes:
     for name, value in headers.items():
         if not (name + value).isprintable() or ":" in name:
             raise UsageError(f"The {name!r} header holds a character that HTTP does not allow.")
-    fields = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
-    return f"{start} HTTP/1.1\r\n{fields}\r\n".encode()
+    # Of names that differ only in case, the last stands.
+    fields = {name.lower(): f"{name}: {value}\r\n" for name, value in headers.items()}
+    return f"{start} HTTP/1.1\r\n{''.join(fields.values())}\r\n".encode()
 
 
 async def _open(address: str, port: int, secure: bool, name: str) -> Streams:

@@ -78,10 +78,16 @@ async def whole(exchange: AbstractAsyncContextManager[Response], seconds: float)
         async with asyncio.timeout(seconds), exchange as response:
             data = await response.read()
     except (NetworkError, TimeoutError) as error:
-        raise ProviderError("transient", str(error) or f"No answer in {seconds:g} s.") from None
+        raise unreached(error, f"No answer in {seconds:g} s.") from None
     if response.status != 200:
         raise http_error(response.status, response.headers, data)
     return data
+
+
+def unreached(error: NetworkError | TimeoutError, silence: str) -> ProviderError:
+    if isinstance(error, NetworkError):
+        return ProviderError("transient", str(error), retryable=error.retryable)
+    return ProviderError("transient", silence)
 
 
 def url_of(base_url: str, call: Call) -> str:

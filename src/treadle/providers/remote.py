@@ -11,7 +11,7 @@ from treadle.core.messages import Reply, Usage
 from treadle.core.model import FREE, ModelInfo, Request
 from treadle.core.settings import Settings
 from treadle.http.client import NetworkError, Response
-from treadle.providers.access import Access, Call
+from treadle.providers.access import Access, Call, unreached
 from treadle.providers.keys import Key
 from treadle.providers.ledger import Ledger
 from treadle.wire import wire_named
@@ -55,7 +55,7 @@ class RemoteModel:
             cost = self._cost(reading.draft)
             if reply or reading.draft.usage != Usage():
                 self._ledger.charge(self.info.name, reading.draft.usage, cost)
-        return replace(reply, cost=cost)
+        return replace(reply, cost=cost, withdrew_reasoning=self._encoder.withdrew)
 
     def _cost(self, draft: Draft) -> float | None:
         price = self.info.price
@@ -72,7 +72,7 @@ class RemoteModel:
             await self._exchange(request, reading, emit, key)
         except (NetworkError, TimeoutError) as error:
             if not reading.draft.closed:
-                raise ProviderError("transient", str(error) or self._silence(reading)) from None
+                raise unreached(error, self._silence(reading)) from None
         deltas, reply = reading.finish()
         for delta in deltas:
             emit(delta)

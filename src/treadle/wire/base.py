@@ -1,14 +1,14 @@
 """What every wire format provides, and the codec that drives one."""
 
-import json
 from collections.abc import Sequence
-from typing import Any, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 import msgspec
 from msgspec import Raw, Struct
 
+from treadle.core import values
 from treadle.core.errors import ProviderError
-from treadle.core.messages import Json, Message
+from treadle.core.messages import Json, Message, Reply
 from treadle.core.model import ModelInfo, Request
 from treadle.core.text import one_line
 from treadle.wire.draft import Draft
@@ -61,6 +61,8 @@ class Encoder:
         messages = tuple(request.messages)
         if messages[: len(self._messages)] != self._messages:
             self._restart(withdrawn=0)
+        if not self._messages:
+            self._withdrawn = max(self._withdrawn, self._stored_withdrawal(messages))
         for index in range(len(self._messages), len(messages)):
             for turn in self._mender.feed(messages[index], reasoning=index >= self._withdrawn):
                 self._items += self._encode_turn(turn)
@@ -79,6 +81,21 @@ class Encoder:
         self._restart(withdrawn=len(self._messages))
         return True
 
+    @property
+    def withdrew(self) -> bool:
+        """Whether the latest request was the first to go without the reasoning before it."""
+        return 0 < self._withdrawn == len(self._messages)
+
+    def _stored_withdrawal(self, messages: Sequence[Message]) -> int:
+        places = (
+            index
+            for index, each in enumerate(messages)
+            if isinstance(each, Reply)
+            and each.withdrew_reasoning
+            and each.origin == self._model.origin
+        )
+        return max(places, default=0)
+
     def _encode_turn(self, turn: Turn) -> list[Raw]:
         items = self._wire.encode_turn(turn, self._model)
         return [Raw(msgspec.json.encode(item)) for item in items]
@@ -91,9 +108,8 @@ def parse(frame: bytes, decoder: msgspec.json.Decoder[T]) -> T:
     except (ValueError, RecursionError):
         text = frame.decode(errors="replace")
     try:
-        value: Any = json.loads(text, strict=False)
-        parsed: T = msgspec.convert(value, decoder.type, strict=False)
-    except (ValueError, RecursionError) as error:
+        parsed: T = msgspec.convert(values.decode(text), decoder.type, strict=False)
+    except ValueError as error:
         message = f"The server sent something unreadable ({error}): {one_line(text, 200)}"
         raise ProviderError("transient", message) from None
     return parsed
