@@ -1,10 +1,9 @@
 """Mending a call's arguments where the schema leaves one reading. Validation judges the rest."""
 
-import json
 from typing import Any
 
+from treadle.core import values
 from treadle.core.messages import Json
-from treadle.core.text import well_formed
 
 # The names that models learnt from other agents, without underscores or capitals. Each applies
 # only to a tool that has the field on the right and lacks the one on the left.
@@ -12,6 +11,11 @@ ALIASES = {
     "filepath": "path",
     "filename": "path",
     "file": "path",
+    "dirpath": "path",
+    "directory": "path",
+    "destination": "to",
+    "startline": "start",
+    "endline": "end",
     "oldstring": "old_text",
     "oldstr": "old_text",
     "newstring": "new_text",
@@ -38,9 +42,9 @@ ALIASES = {
     "character": "column",
 }
 # These change only how other agents display a call or its result.
-_COMMENTARY = ("description", "explanation", "justification", "-n")
+_COMMENTARY = ("description", "explanation", "justification", "prompt", "-n")
 _TYPES: dict[str, type | tuple[type, ...]] = {
-    "integer": int,
+    "integer": (int, float),
     "number": (int, float),
     "boolean": bool,
     "array": list,
@@ -49,9 +53,11 @@ _TYPES: dict[str, type | tuple[type, ...]] = {
 
 
 def mend(value: Any, schema: Any) -> Any:
-    kind = schema.get("type") if isinstance(schema, dict) else None
-    if not isinstance(kind, str):
+    """`schema` may come from an MCP server, so nothing in it is sure to be well formed."""
+    kinds = [each for each in _alternatives(schema) if each.get("type") != "null"]
+    if len(kinds) != 1 or not isinstance(kind := kinds[0].get("type"), str):
         return value
+    schema = kinds[0]
     if isinstance(value, str) and kind in _TYPES:
         value = _unquoted(value, kind)
     match kind, value:
@@ -59,38 +65,80 @@ def mend(value: Any, schema: Any) -> Any:
             return int(value)
         case "object", dict():
             return _mend_fields(value, schema)
+        case "object", str() if not _is_broken_json(value) and (name := _sole_text_field(schema)):
+            return {name: value}
+        case "string", str() if isinstance(choices := schema.get("enum"), list):
+            alike = [each for each in choices if _plain(str(each)) == _plain(value)]
+            return alike[0] if len(alike) == 1 else value
         case "array", list():
             return [mend(item, schema.get("items")) for item in value]
-        case "array", dict() | str():
+        case "array", dict() | str() if not _is_broken_json(value):
             return [mend(value, schema.get("items"))]
     return value
 
 
+def _alternatives(schema: Any) -> list[Json]:
+    if not isinstance(schema, dict):
+        return []
+    if isinstance(kinds := schema.get("type"), list):
+        return [schema | {"type": kind} for kind in kinds]
+    if not kinds and isinstance(branches := schema.get("anyOf"), list):
+        return [each if isinstance(each, dict) else {} for each in branches]
+    return [schema]
+
+
 def _unquoted(text: str, kind: str) -> Any:
     try:
-        parsed = json.loads(text.lower() if kind == "boolean" else text, strict=False)
-        value = json.loads(well_formed(json.dumps(parsed, ensure_ascii=False)))
-    except (ValueError, RecursionError):
+        value = values.storable(values.decode(text.lower() if kind == "boolean" else text))
+    except ValueError:
         return text
-    return value if isinstance(value, _TYPES["number" if kind == "integer" else kind]) else text
+    return value if isinstance(value, _TYPES[kind]) else text
+
+
+def _is_broken_json(value: Any) -> bool:
+    """Text that set out to be a list or an object is not one plain item."""
+    start = "".join(value[:100].split()) if isinstance(value, str) else ""
+    return start.startswith(('["', "['", "[{", '{"', "{'"))
+
+
+def _sole_text_field(schema: Json) -> str | None:
+    match schema:
+        case {"required": [str(name)], "properties": dict(fields)}:
+            kinds = [each.get("type") for each in _alternatives(fields.get(name))]
+            return name if kinds == ["string"] else None
+    return None
 
 
 def _mend_fields(arguments: Json, schema: Json) -> Json:
-    fields, required = schema.get("properties"), schema.get("required", ())
-    if not fields:
+    fields, required = schema.get("properties"), schema.get("required")
+    if not fields or not isinstance(fields, dict):
         return arguments
+    if not schema.get("additionalProperties"):  # Otherwise any name may be meant as it stands.
+        arguments = _renamed(arguments, fields)
+    required = required if isinstance(required, list) else []
+    return {
+        name: mend(value, fields.get(name))
+        for name, value in arguments.items()
+        if value is not None or name in required or _takes_null(fields.get(name))
+    }
+
+
+def _renamed(arguments: Json, fields: Json) -> Json:
     spellings = ALIASES | {_plain(name): name for name in fields}
-    mended = {}
-    for given, value in arguments.items():
-        meant = spellings.get(_plain(given), given)
-        name = (
-            meant if given not in fields and meant in fields and meant not in arguments else given
-        )
-        omitted = value is None and name not in required
-        if not omitted and (name in fields or name not in _COMMENTARY):
-            mended[name] = mend(value, fields.get(name))
-    return mended
+    renamed = {}
+    for name, value in arguments.items():
+        meant = name if name in fields else spellings.get(_plain(name), name)
+        if meant in fields and meant not in arguments and meant not in renamed:
+            renamed[meant] = value
+        elif name in fields or name not in _COMMENTARY:
+            renamed[name] = value
+    return renamed
+
+
+def _takes_null(schema: Any) -> bool:
+    """If not, null stands for a field that is left out."""
+    return any(each.get("type") == "null" for each in _alternatives(schema))
 
 
 def _plain(name: str) -> str:
-    return name.replace("_", "").replace("-", "").lower()
+    return name.replace("_", "").replace("-", "").replace(" ", "").lower()

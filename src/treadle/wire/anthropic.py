@@ -24,7 +24,7 @@ from treadle.core.messages import (
 from treadle.core.model import ModelInfo, Request
 from treadle.wire import shapes, thinking
 from treadle.wire.base import Payload, parse
-from treadle.wire.draft import Draft, as_text, extend
+from treadle.wire.draft import Draft, as_text, extend, tokens
 from treadle.wire.errors import stream_error
 from treadle.wire.framing import ServerSentEvents
 from treadle.wire.history import Turn
@@ -176,7 +176,7 @@ class _Decoder:
                 extend(block.native, "signature", piece.signature)
 
     def _count(self, usage: Json) -> None:
-        self._counts |= {name: int(usage[name]) for name in _COUNTS if usage.get(name) is not None}
+        self._counts |= {n: tokens(usage[n]) for n in _COUNTS if usage.get(n) is not None}
         self._draft.usage = Usage(*self._counts.values())
 
 

@@ -25,7 +25,7 @@ from treadle.core.messages import (
 from treadle.core.model import ModelInfo, Request
 from treadle.wire import shapes, thinking
 from treadle.wire.base import Payload, parse
-from treadle.wire.draft import Block, Draft, extend
+from treadle.wire.draft import Block, Draft, extend, tokens
 from treadle.wire.errors import stream_error
 from treadle.wire.eventstream import EventStream
 from treadle.wire.history import Turn, separated
@@ -158,7 +158,7 @@ class _Decoder:
             draft.stop = stop_for(event.message_stop["stopReason"])
         elif event.metadata:
             usage = event.metadata.get("usage") or {}
-            draft.usage = Usage(*(int(usage.get(name) or 0) for name in _COUNTS))
+            draft.usage = Usage(*(tokens(usage.get(name)) for name in _COUNTS))
             draft.closed = draft.stop is not None
 
     def _write(self, index: int, piece: _Piece) -> None:

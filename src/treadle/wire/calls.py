@@ -4,14 +4,13 @@ JSON that has one reading is accepted. JSON that stops short is never closed: th
 `fault`, and so can never run.
 """
 
-import json
 import os
 import re
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
+from treadle.core import values
 from treadle.core.messages import Json, Part, ToolCall
 from treadle.core.text import well_formed
 
@@ -19,7 +18,6 @@ CUT_OFF = (
     "This call was cut off before its end, so it was not run. If it was long, send it in smaller"
     " parts: write the start of the file, then add the rest with edits."
 )
-MAX_DEPTH = 100
 _STRING = r'"(?:[^"\\]|\\.)*+"'
 
 
@@ -35,21 +33,14 @@ def parse_object(text: str) -> tuple[Json, str]:
     try:
         value = _lenient(text.strip() or "{}")
         if isinstance(value, str):  # Encoded twice.
-            value = _lenient(value)
-    except json.JSONDecodeError as error:
-        if _stops_short(error.doc):
+            value = _lenient(text := value)
+    except ValueError as error:
+        if _stops_short(text):
             return {}, CUT_OFF
         return {}, f"The arguments are not valid JSON ({error}). Send the call again."
-    except ValueError as error:
-        return {}, f"The arguments cannot be read: {error}."
     if value is None or isinstance(value, dict):
         return value or {}, ""
     return {}, "The arguments must be a JSON object. Send the call again."
-
-
-def encodable(value: Any) -> Any:
-    """The same JSON value, with no lone surrogate in it."""
-    return json.loads(well_formed(json.dumps(value, ensure_ascii=False)))
 
 
 def with_unique_ids(parts: tuple[Part, ...]) -> tuple[Part, ...]:
@@ -66,24 +57,11 @@ def with_unique_ids(parts: tuple[Part, ...]) -> tuple[Part, ...]:
 
 def _lenient(text: str) -> Any:
     try:
-        try:
-            value = msgspec.json.decode(text)
-        except ValueError:
-            # Raw newlines in strings and trailing commas have one reading.
-            text = re.sub(rf'({_STRING}|".*)|,(?=\s*[}}\]])', r"\1", text, flags=re.DOTALL)
-            value = encodable(json.loads(text, strict=False))
-    except RecursionError:
-        raise ValueError(f"they nest deeper than {MAX_DEPTH} levels") from None
-    _check_depth(value, MAX_DEPTH)
-    return value
-
-
-def _check_depth(value: Any, room: int) -> None:
-    if isinstance(value, dict | list):
-        if not room:
-            raise ValueError(f"they nest deeper than {MAX_DEPTH} levels")
-        for item in value.values() if isinstance(value, dict) else value:
-            _check_depth(item, room - 1)
+        value = values.decode(text)
+    except ValueError:  # A trailing comma has one reading.
+        text = re.sub(rf'({_STRING}|".*)|,(?=\s*[}}\]])', r"\1", text, flags=re.DOTALL)
+        value = values.decode(text)
+    return values.storable(value)
 
 
 def _stops_short(text: str) -> bool:

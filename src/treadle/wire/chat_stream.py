@@ -10,7 +10,7 @@ from treadle.core.messages import Json
 from treadle.core.model import ModelInfo
 from treadle.wire.base import parse
 from treadle.wire.calls import parse_object
-from treadle.wire.draft import Block, Draft, as_text, extend
+from treadle.wire.draft import Block, Draft, amount, as_text, extend, tokens
 from treadle.wire.errors import stream_error
 from treadle.wire.stops import stop_for
 
@@ -149,13 +149,13 @@ class ChatDecoder:
 
     def _usage(self, usage: Json) -> None:
         details = usage.get("prompt_tokens_details") or {}
-        prompt, output = usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0
+        prompt, output = tokens(usage.get("prompt_tokens")), tokens(usage.get("completion_tokens"))
         read = details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens")
         read, written = read or usage.get("cached_tokens"), details.get("cache_write_tokens")
         # xAI leaves reasoning out of `completion_tokens`, but not out of the total.
-        output = max(output, (usage.get("total_tokens") or 0) - prompt)
+        output = max(output, tokens(usage.get("total_tokens")) - prompt)
         self._draft.count(prompt, output, read=read, written=written)
-        if isinstance(cost := usage.get("cost"), int | float):
+        if (cost := amount(usage.get("cost"))) is not None:
             self._draft.cost = cost
 
 

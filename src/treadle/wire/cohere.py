@@ -12,7 +12,7 @@ from treadle.core.messages import Json, Reasoning, Reply
 from treadle.core.model import ModelInfo, Request
 from treadle.wire import shapes
 from treadle.wire.base import Payload, parse
-from treadle.wire.draft import Draft
+from treadle.wire.draft import Draft, tokens
 from treadle.wire.errors import stream_error
 from treadle.wire.framing import ServerSentEvents
 from treadle.wire.history import Turn, separated
@@ -129,11 +129,11 @@ class _Decoder:
 
     def _count(self, usage: Json) -> None:
         billed = usage.get("billed_units") or {}
-        tokens = usage.get("tokens") or billed
+        used = usage.get("tokens") or billed
         read = usage.get("cached_tokens")
-        self._draft.count(tokens.get("input_tokens"), tokens.get("output_tokens"), read=read)
+        self._draft.count(used.get("input_tokens"), used.get("output_tokens"), read=read)
         if billed and (price := self._price):
-            prompt, output = billed.get("input_tokens") or 0, billed.get("output_tokens") or 0
+            prompt, output = tokens(billed.get("input_tokens")), tokens(billed.get("output_tokens"))
             self._draft.cost = (prompt * price.input + output * price.output) / 1e6
 
 

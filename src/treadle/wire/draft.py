@@ -1,12 +1,12 @@
 """A reply while it streams. Decoders write into it; it yields the deltas and the finished reply."""
 
-import json
 from collections.abc import Hashable
 from io import StringIO
 from typing import Any, Literal
 
 from msgspec import Struct, to_builtins
 
+from treadle.core import values
 from treadle.core.errors import ProviderError
 from treadle.core.events import CallDelta, Event, ReasoningDelta, TextDelta
 from treadle.core.messages import Json, Origin, Part, Reasoning, Reply, Stop, Text, Usage
@@ -14,6 +14,7 @@ from treadle.core.text import well_formed
 from treadle.wire import calls
 
 Kind = Literal["text", "reasoning", "call"]
+_LARGEST_AMOUNT = 1e12
 
 
 class Block(Struct):
@@ -25,6 +26,15 @@ class Block(Struct):
     id: str = ""
     name: str = ""
     announced: int = 0
+
+    def news(self) -> str:
+        """The text not yet announced, short of a surrogate whose pair is still to come."""
+        text = "".join(self.pieces[self.announced :])
+        held = text[-1] if "\ud800" <= text[-1:] <= "\udbff" else ""
+        text = text.removesuffix(held)
+        self.pieces[self.announced :] = filter(None, (text, held))
+        self.announced += bool(text)
+        return text
 
     def settle(self, text: str) -> None:
         """Take the server's final word on the whole block, announcing only what is new."""
@@ -56,7 +66,7 @@ class Draft:
 
     def count(self, prompt: Any, output: Any, *, read: Any = 0, written: Any = 0) -> None:
         """Record usage whose `prompt` includes the cached tokens. Any count may be None."""
-        prompt, output, read, written = (int(n or 0) for n in (prompt, output, read, written))
+        prompt, output, read, written = map(tokens, (prompt, output, read, written))
         self.usage = Usage(max(0, prompt - read - written), read, written, output)
 
     def deltas(self) -> list[Event]:
@@ -64,10 +74,8 @@ class Draft:
         events: list[Event] = []
         touched, self._touched = self._touched, {}
         for block in touched.values():
-            text = "".join(block.pieces[block.announced :])
-            if not text or "\ud800" <= text[-1] <= "\udbff":  # Wait for a pair's second half.
+            if not (text := block.news()):
                 continue
-            block.announced = len(block.pieces)
             if block.kind == "call":
                 events.append(CallDelta(well_formed(block.name), len(text)))
             else:
@@ -84,6 +92,15 @@ class Draft:
         return Reply(calls.with_unique_ids(parts), origin, self.stop, self.usage, self.cost)
 
 
+def amount(value: Any) -> float | None:
+    """A count or a cost, unless it is nonsense. That is no reason to lose the reply."""
+    return value if isinstance(value, int | float) and 0 <= value < _LARGEST_AMOUNT else None
+
+
+def tokens(value: Any) -> int:
+    return int(amount(value) or 0)
+
+
 def extend(native: Json, name: str, text: str) -> None:
     """Add to a native value that arrives in pieces, without copying what it holds so far."""
     buffer = native.get(name)
@@ -95,12 +112,14 @@ def extend(native: Json, name: str, text: str) -> None:
 
 def as_text(arguments: Any) -> str:
     """A call's arguments, whether the server sent JSON text, an object or nothing."""
-    return arguments if isinstance(arguments, str) else json.dumps(arguments) if arguments else ""
+    return (
+        arguments if isinstance(arguments, str) else values.encode(arguments) if arguments else ""
+    )
 
 
 def _part(block: Block, *, cut_off: bool) -> Part:
     text = "".join(block.pieces)
-    native = calls.encodable(to_builtins(block.native, enc_hook=StringIO.getvalue)) or None
+    native = values.storable(to_builtins(block.native, enc_hook=StringIO.getvalue)) or None
     if block.kind == "call":
         return calls.parse(block.id, block.name, text, native, cut_off=cut_off)
     return Text(text, native) if block.kind == "text" else Reasoning(text, native)

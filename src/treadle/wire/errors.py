@@ -1,11 +1,12 @@
 """Telling a provider's failures apart, whatever shape it reports them in."""
 
-import json
 import re
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
+from treadle.core import values
 from treadle.core.errors import Failure, ProviderError
 from treadle.core.secrets import redact
 from treadle.core.text import one_line
@@ -13,7 +14,7 @@ from treadle.core.text import one_line
 _QUOTA = (
     r"insufficient_quota|credit_balance_exhausted|(spend|usage)_limit_(exceeded|reached)"
     r"|billing_error|credit balance is too low|specified api usage limits|usagelimiterror"
-    r'|servicequotaexceeded|"quotaid": "\w*perday|limit: 0\b|"code": "?1308\b'
+    r'|servicequotaexceeded|"quotaid":"\w*perday|limit: 0\b|"code":"?1308\b'
 )
 _RATE_LIMIT = r"rate.?limit|throttl|slow_down|too many requests|resource_exhausted"
 _OVERFLOW = (
@@ -22,7 +23,7 @@ _OVERFLOW = (
     r"|maximum (context|prompt) length|too.many.(prompt.)?tokens|reduce the length of the messages"
     r"|too large for model with|longer than the model's context|prompt token count of"
     r"|context window exceeds limit|exceeded model token limit|range of input length should be"
-    r'|prompt exceeds max length|"code": "?1261\b|exceeds the available context size'
+    r'|prompt exceeds max length|"code":"?1261\b|exceeds the available context size'
     r"|greater than the context length|exceed context limit|exceeds the context length"
 )
 _AUTH = r"api.key.(not.valid|invalid)|(incorrect|invalid).api.key|authentication_error"
@@ -32,17 +33,19 @@ _REFUSED_REASONING = (
     r"invalid .?signature.? in .?thinking|bound to a different conversation"
     r"|invalid .?data.? in .?redacted_thinking|thinking.? blocks .{0,60}cannot be modified"
     r"|encrypted.content|thought.?signature|of type 'reasoning' was provided without"
-    r"|final block in an assistant message cannot be .?thinking"
+    r"|final block in an assistant message cannot be .?thinking|reasoningcontent"
 )
+# These quote the request or the model's own words, which may say anything.
+_ECHOES = ("input", "failed_generation")
 
 
 def http_error(status: int, headers: Mapping[str, str], body: bytes) -> ProviderError:
     """`headers` have lower-case names."""
-    text = body.decode(errors="replace")
-    try:
-        value = json.loads(text)
-    except (ValueError, RecursionError):
-        value = text
+    value: Any = body.decode(errors="replace")
+    if 300 <= status < 400 and (location := headers.get("location")):
+        value = f"The server redirects to {location}. If that is right, correct the base URL."
+    with suppress(ValueError):
+        value = values.storable(values.decode(value))
     return _classify(value, status, headers)
 
 
@@ -50,7 +53,7 @@ def stream_error(value: Any) -> ProviderError:
     """An error that arrived inside a stream that had begun with HTTP 200."""
     codes = [value.get("status_code"), value.get("code")] if isinstance(value, dict) else []
     status = next((code for code in codes if isinstance(code, int) and 400 <= code < 600), None)
-    return _classify(value, status, {})
+    return _classify(values.storable(value), status, {})
 
 
 def refuses_reasoning(error: ProviderError) -> bool:
@@ -58,7 +61,9 @@ def refuses_reasoning(error: ProviderError) -> bool:
 
 
 def _classify(value: Any, status: int | None, headers: Mapping[str, str]) -> ProviderError:
-    evidence = f"{headers.get('x-amzn-errortype', '')} {json.dumps(value)}".lower()
+    evidence = (
+        f"{headers.get('x-amzn-errortype', '')} {values.encode(_without_echoes(value))}".lower()
+    )
     kind = _kind(status, evidence)
     message = one_line(redact(_message(value)), 600) or "no explanation"
     retryable = {"true": True, "false": False}.get(headers.get("x-should-retry", ""))
@@ -70,6 +75,12 @@ def _classify(value: Any, status: int | None, headers: Mapping[str, str]) -> Pro
         retry_after=_retry_after(headers, evidence),
         retryable=retryable,
     )
+
+
+def _without_echoes(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _without_echoes(item) for name, item in value.items() if name not in _ECHOES}
+    return list(map(_without_echoes, value)) if isinstance(value, list) else value
 
 
 def _kind(status: int | None, evidence: str) -> Failure:
@@ -96,7 +107,7 @@ def _message(value: Any) -> str:
     metadata = value.get("metadata")
     upstream = metadata.get("raw") if isinstance(metadata, dict) else None
     inner = upstream or value.get("error") or value.get("message") or value.get("detail")
-    return _message(inner) if inner else json.dumps(value)
+    return _message(inner) if inner else values.encode(value)
 
 
 def _retry_after(headers: Mapping[str, str], evidence: str) -> float | None:
@@ -109,7 +120,8 @@ def _retry_after(headers: Mapping[str, str], evidence: str) -> float | None:
     if seconds:
         from email.utils import mktime_tz, parsedate_tz
 
-        if date := parsedate_tz(seconds):
-            return max(0, mktime_tz(date) - time.time())
-    delay = re.search(rf'"retrydelay": "({number})s"', evidence)
+        with suppress(ValueError, OverflowError):
+            if date := parsedate_tz(seconds):
+                return max(0, mktime_tz(date) - time.time())
+    delay = re.search(rf'"retrydelay":"({number})s"', evidence)
     return float(delay[1]) if delay else None

@@ -10,6 +10,7 @@ from urllib.parse import quote
 import msgspec
 from msgspec import Raw, Struct
 
+from treadle.core.entries import ToolSchema
 from treadle.core.messages import Content, Image, Json, Part, Reasoning, Reply, ToolCall, ToolResult
 from treadle.core.model import ModelInfo, Request
 from treadle.wire import shapes
@@ -25,6 +26,8 @@ framing = ServerSentEvents
 
 # A turn's first call must be signed. This is Google's stand-in, for calls made by another model.
 _UNSIGNED = "skip_thought_signature_validator"
+_NAMED_SCHEMAS = ("properties", "$defs", "definitions")
+_INNER_SCHEMAS = ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf")
 _VERTEX_FLEX = {
     "X-Vertex-AI-LLM-Request-Type": "shared",
     "X-Vertex-AI-LLM-Shared-Request-Type": "flex",
@@ -41,13 +44,35 @@ def encode(request: Request, items: list[Raw], model: ModelInfo) -> Payload:
     if system := request.prefix.system:
         body["systemInstruction"] = {"parts": [{"text": system}]}
     if tools := request.prefix.tools:
-        declarations = [shapes.declaration(tool, "parametersJsonSchema") for tool in tools]
+        declarations = [_declaration(tool) for tool in tools]
         body["tools"] = [{"functionDeclarations": declarations}]
     headers = _VERTEX_FLEX if model.flex and "vertex" in model.quirks else {}
     if model.flex and not headers:
         body["serviceTier"] = "flex"
     path = f"/models/{quote(model.id.removeprefix('models/'), safe='@')}:streamGenerateContent"
     return Payload(f"{path}?alt=sse", body | {"contents": items}, headers)
+
+
+def _declaration(tool: ToolSchema) -> Json:
+    schema = _without_const(shapes.schema(tool))
+    return {"name": tool.name, "description": tool.description, "parametersJsonSchema": schema}
+
+
+def _without_const(schema: Any) -> Any:
+    """Gemini passes over `const`, so it becomes an `enum` of one."""
+    if isinstance(schema, list):
+        return list(map(_without_const, schema))
+    if not isinstance(schema, dict):
+        return schema
+    result = dict(schema)
+    for keyword, value in schema.items():
+        if keyword in _NAMED_SCHEMAS and isinstance(value, dict):
+            result[keyword] = {name: _without_const(each) for name, each in value.items()}
+        elif keyword in _INNER_SCHEMAS:
+            result[keyword] = _without_const(value)
+    if "const" in result:
+        result["enum"] = [result.pop("const")]
+    return result
 
 
 def _thinking(model: ModelInfo) -> Json:

@@ -112,7 +112,7 @@ class Mender:
                 return None
             part = replace(part, native=None)
         if isinstance(part, ToolCall):
-            name = re.sub(r"[^A-Za-z0-9_-]", "_", part.name)[:64] or "unnamed"
+            name = re.sub(r"^[0-9-]|[^A-Za-z0-9_-]", "_", part.name)[:64] or "unnamed"
             return replace(part, id=self._legal_id(part.id, own), name=name)
         return part if part.native or part.text.strip() else None
 

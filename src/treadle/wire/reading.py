@@ -4,10 +4,12 @@ from treadle.core.errors import ProviderError
 from treadle.core.events import Event
 from treadle.core.messages import Reply
 from treadle.core.model import ModelInfo
+from treadle.core.text import one_line
 from treadle.wire.base import Wire
 from treadle.wire.draft import Draft
+from treadle.wire.framing import check_size
 
-_SAMPLE = 1 << 20
+_MISSHAPEN = (LookupError, TypeError, AttributeError, ValueError, RecursionError)
 _WEB_PAGE = "This address serves a web page, not a model's API."
 
 
@@ -20,28 +22,31 @@ class Reading:
         self._unframed: bytearray | None = bytearray()
 
     def feed(self, data: bytes) -> list[Event]:
-        if self._unframed is not None and len(self._unframed) < _SAMPLE:
+        if self._unframed is not None:
             self._unframed += data if self._unframed else data.lstrip()
+            check_size(len(self._unframed))
             if self._unframed.startswith(b"<"):
                 raise ProviderError("bad_request", _WEB_PAGE)
         if frames := self._framing.feed(data):
             self._unframed = None
-        self._decode(frames)
+        try:
+            for frame in frames:
+                self._decoder.feed(frame)
+        except _MISSHAPEN as error:
+            raise _unexpected(error) from None
         return self.draft.deltas()
 
     def finish(self) -> tuple[list[Event], Reply]:
         """Raises unless the server said that the reply was whole."""
         deltas = self.feed(b"")
-        body = bytes(self._unframed or b"").strip()
-        if body.startswith(b"{"):  # The server answered in one piece.
-            self._decode([body])
-            deltas = self.draft.deltas()
-        return deltas, self.draft.finish(self._model.origin)
-
-    def _decode(self, frames: list[bytes]) -> None:
         try:
-            for frame in frames:
-                self._decoder.feed(frame)
-        except (LookupError, TypeError, AttributeError, ValueError, OverflowError) as error:
-            message = f"The server sent an event of an unexpected shape ({error!r})."
-            raise ProviderError("transient", message) from None
+            if self._unframed and self._unframed.startswith(b"{"):  # An answer in one piece.
+                self._decoder.feed(bytes(self._unframed))
+            return deltas + self.draft.deltas(), self.draft.finish(self._model.origin)
+        except _MISSHAPEN as error:
+            raise _unexpected(error) from None
+
+
+def _unexpected(error: Exception) -> ProviderError:
+    message = f"The server sent an event of an unexpected shape ({one_line(repr(error))})."
+    return ProviderError("transient", message)

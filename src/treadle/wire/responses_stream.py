@@ -55,6 +55,7 @@ class _Event(Struct, gc=False):
     output_index: int | None = None
     item_id: str | None = None
     delta: Any = None
+    arguments: Any = None
     item: _Item | None = None
     response: _Response | None = None
     object: str | None = None
@@ -76,7 +77,9 @@ class ResponsesDecoder:
             self._block(event, kind).pieces.append(as_text(event.delta))
         elif event.type == "response.reasoning_summary_part.added":
             block = self._block(event, "reasoning")
-            block.pieces.append("\n\n" if block.pieces else "")
+            block.pieces.append("\n\n" if any(block.pieces) else "")
+        elif event.type == "response.function_call_arguments.done":
+            self._block(event, "call").settle(as_text(event.arguments))
         elif event.item and (kind := _ITEMS.get(event.item.type)):
             done = event.type == "response.output_item.done"
             _fill(self._block(event, kind), event.item, done=done)
@@ -98,9 +101,10 @@ class ResponsesDecoder:
         draft = self._draft
         if response.error or status == "failed":
             raise stream_error(response.error or "The response failed.")
-        streamed = bool(draft.blocks)
+        streamed = {block.kind for block in draft.blocks.values()}
         for index, item in enumerate(response.output or ()):
-            if not streamed and (kind := _ITEMS.get(item.type)):
+            kind = _ITEMS.get(item.type)
+            if kind and kind not in streamed:
                 _fill(draft.block(index, kind), item, done=True)
             elif item.encrypted_content and (block := draft.blocks.get((index, "reasoning"))):
                 # Azure may give it only here.

@@ -7,9 +7,9 @@
 
 import re
 
-import msgspec
 from msgspec.structs import replace
 
+from treadle.core import values
 from treadle.core.messages import Part, Reasoning, Reply, Text, ToolCall
 from treadle.wire import calls
 
@@ -36,7 +36,8 @@ def recover(reply: Reply) -> Reply:
             parts.append(part)
         if found:
             return replace(reply, parts=calls.with_unique_ids((*parts, *found)))
-        if reply.text.strip():  # Beside an answer, a call in the reasoning was only a thought.
+        # Beside an answer, or in reasoning that was cut short, a call was only a thought.
+        if reply.text.strip() or reply.stop != "end":
             break
     return reply
 
@@ -60,13 +61,16 @@ def _call(body: str, *, closed: bool) -> ToolCall:
         opening, pair = "<parameter=", r"([\w.-]+)>\n?(.*?)\n?</parameter>"
     elif function := re.match(r"[\w.-]+", body):
         name = function[0]
-        opening, pair = "<arg_key>", r"([\w.-]+)</arg_key>\s*<arg_value>(.*?)</arg_value>"
+        opening, pair = "<arg_key>", r"([\w.-]+)</arg_key>\s*<arg_value>(.*)</arg_value>"
     else:
         return ToolCall("", "unknown", {}, fault=_UNREADABLE)
-    pairs = [re.match(pair, piece, re.DOTALL) for piece in body.split(opening)[1:]]
-    if not closed or not all(pairs):
+    # Nothing may be left over: it would be the rest of a value that holds a closing tag.
+    stray, *pieces = body[function.end() :].removesuffix("</function>").split(opening)
+    pairs = [re.fullmatch(pair, piece.rstrip(), re.DOTALL) for piece in pieces]
+    arguments = {match[1]: match[2] for match in pairs if match}
+    if not closed or stray.strip() or len(arguments) < len(pieces):
         return ToolCall("", name, {}, fault=_UNREADABLE if closed else calls.CUT_OFF)
-    return ToolCall("", name, {match[1]: match[2] for match in pairs if match})
+    return ToolCall("", name, arguments)
 
 
 def _from_json(body: str) -> ToolCall:
@@ -76,4 +80,4 @@ def _from_json(body: str) -> ToolCall:
         named = re.search(r'"name"\s*:\s*"([\w.-]+)"', body)
         return ToolCall("", named[1] if named else "unknown", {}, fault=fault or _UNREADABLE)
     arguments = value.get("arguments", value.get("parameters"))
-    return calls.parse("", name, msgspec.json.encode(arguments).decode())
+    return calls.parse("", name, values.encode(arguments))
