@@ -50,7 +50,7 @@ class Response:
         self._parser = HttpResponseParser(self)
 
     def __aiter__(self) -> AsyncIterator[bytes]:
-        coding = self.headers.get("content-encoding", "").strip().lower()
+        coding = self.headers.pop("content-encoding", "").strip().lower()
         if coding in ("br", "zstd"):
             message = f"{self._route.authority} sent a body in {coding}, which was not asked for."
             raise NetworkError(message, retryable=False)
