@@ -59,6 +59,33 @@ def test_a_large_answer_in_one_piece_is_read():
     assert len(found.text) == 3_000_000
 
 
+def test_an_answer_in_one_piece_needs_no_stop_reason_but_must_be_a_reply():
+    assert read(CHAT, [b'{"choices": [{"message": {"content": "Hi."}}]}'])[1].text == "Hi."
+    with pytest.raises(ProviderError, match=r"not a reply.*Not Found"):
+        read(CHAT, [b'{"detail": "Not Found"}'])
+
+
+@pytest.mark.parametrize("wire", [*WIRES[:4], "cohere"])
+def test_what_a_gateway_adds_to_a_stream_is_passed_over(wire):
+    chunks = [b"data: ping\n\ndata: null\n\n", *reply(wire, "Hi.").chunks, b"data: [DONE]\n\n"]
+    assert read(model(wire), chunks)[1].text == "Hi."
+
+
+def test_a_call_whose_name_is_repeated_is_not_parsed_again_for_every_piece(monkeypatch):
+    parses = []
+    monkeypatch.setattr(
+        "treadle.wire.chat_stream.parse_object", lambda t: parses.append(t) or parse_object(t)
+    )
+    pieces = [{"function": {"name": "a", "arguments": t}} for t in ('{"a":"', *["{}"] * 500, '"}')]
+    _, found = read(CHAT, [*(chunk({"tool_calls": [p]}) for p in pieces), chunk({}, "stop")])
+    assert [call.arguments for call in found.calls] == [{"a": "{}" * 500}] and len(parses) <= 100
+
+
+def test_a_gateways_page_is_reported_by_its_title():
+    page = b"<html><head><title>Bad Gateway</title><style>a {}</style></head></html>"
+    assert str(http_error(502, {}, page)) == "Bad Gateway (HTTP 502)"
+
+
 @pytest.mark.parametrize("streamed", ["text", "arguments"])
 def test_a_call_that_responses_gives_only_at_its_end_is_kept(streamed):
     call = {"type": "function_call", "call_id": "1", "name": "read"}

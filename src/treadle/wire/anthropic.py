@@ -136,8 +136,6 @@ class _Decoder:
         self._counts = dict.fromkeys(_COUNTS, 0)
 
     def feed(self, frame: bytes) -> None:
-        if frame == b"[DONE]":
-            return
         draft, event = self._draft, parse(frame, _EVENT)
         if event.type == "content_block_delta" and event.delta:
             self._write(event.index, event.delta)

@@ -10,6 +10,7 @@ from treadle.core import values
 from treadle.core.errors import ProviderError
 from treadle.core.messages import Json, Message, Reply
 from treadle.core.model import ModelInfo, Request
+from treadle.core.secrets import redact
 from treadle.core.text import one_line
 from treadle.wire.draft import Draft
 from treadle.wire.errors import refuses_reasoning
@@ -17,6 +18,7 @@ from treadle.wire.framing import Framing
 from treadle.wire.history import Mender, Turn
 
 T = TypeVar("T")
+_FILLERS = ("", "[DONE]", "null", "ping", "keep-alive", "keepalive")
 
 
 class Payload(Struct, frozen=True):
@@ -106,10 +108,12 @@ def parse(frame: bytes, decoder: msgspec.json.Decoder[T]) -> T:
     try:
         return decoder.decode(frame)
     except (ValueError, RecursionError):
-        text = frame.decode(errors="replace")
+        text = frame.decode(errors="replace").strip()
+    if text in _FILLERS:  # Gateways put these into streams of any format.
+        return decoder.decode(b"{}")
     try:
         parsed: T = msgspec.convert(values.decode(text), decoder.type, strict=False)
     except ValueError as error:
-        message = f"The server sent something unreadable ({error}): {one_line(text, 200)}"
+        message = f"The server sent something unreadable ({error}): {one_line(redact(text), 200)}"
         raise ProviderError("transient", message) from None
     return parsed

@@ -58,6 +58,7 @@ class ChatDecoder:
     def __init__(self, draft: Draft, model: ModelInfo) -> None:
         self._draft = draft
         self._calls: dict[Hashable, int] = {}  # The latest call's key at each index, and by id.
+        self._guesses = 100  # Each wrong guess that a call has ended reads all of it again.
 
     def feed(self, frame: bytes) -> None:
         draft = self._draft
@@ -135,7 +136,7 @@ class ChatDecoder:
         if key is None and piece.index is None and not piece.id and not function.name:
             key = self._calls.get("latest")
         blocks = self._draft.blocks
-        if key is None or _starts_another(blocks[key], piece.id, function.name, text):
+        if key is None or self._starts_another(blocks[key], piece.id, function.name, text):
             key = len(blocks)
         self._calls[piece.index] = self._calls["latest"] = key
         if piece.id:
@@ -158,14 +159,18 @@ class ChatDecoder:
         if (cost := amount(usage.get("cost"))) is not None:
             self._draft.cost = cost
 
-
-def _starts_another(block: Block, call_id: str | None, name: str | None, text: str) -> bool:
-    """Servers reuse an index, omit ids, or repeat the name on every piece of one call."""
-    if not name or not block.name:
-        return False
-    if name != block.name or (call_id and block.id and call_id != block.id):
-        return True
-    if (call_id and not text) or text.lstrip()[:1] not in ("", "{"):
-        return False
-    whole = bool(block.pieces) and block.pieces[-1].rstrip().endswith("}")
-    return whole and not parse_object("".join(block.pieces))[1]
+    def _starts_another(
+        self, block: Block, call_id: str | None, name: str | None, text: str
+    ) -> bool:
+        """Servers reuse an index, omit ids, or repeat the name on every piece of one call."""
+        if not name or not block.name:
+            return False
+        if name != block.name or (call_id and block.id and call_id != block.id):
+            return True
+        if (call_id and not text) or text.lstrip()[:1] not in ("", "{"):
+            return False
+        if not self._guesses or not "".join(block.pieces[-1:]).rstrip().endswith("}"):
+            return False
+        _, fault = parse_object("".join(block.pieces))
+        self._guesses -= bool(fault)
+        return not fault

@@ -102,7 +102,7 @@ class _Decoder:
         self._price = model.price
 
     def feed(self, frame: bytes) -> None:
-        event = _Event() if frame == b"[DONE]" else parse(frame, _EVENT)
+        event = parse(frame, _EVENT)
         delta = event.delta or _Delta()
         if delta.message:
             self._write(event.index, delta.message)

@@ -103,7 +103,8 @@ def _message(value: Any) -> str:
     if isinstance(value, list) and value:
         return _message(value[0])
     if not isinstance(value, dict):
-        return str(value)
+        title = re.search(r"(?i)<title>([^<]+)</title>", str(value))  # A gateway's own page.
+        return title[1] if title and str(value).lstrip().startswith("<") else str(value)
     metadata = value.get("metadata")
     upstream = metadata.get("raw") if isinstance(metadata, dict) else None
     inner = upstream or value.get("error") or value.get("message") or value.get("detail")

@@ -95,7 +95,7 @@ class _Decoder:
         self._draft = draft
 
     def feed(self, frame: bytes) -> None:
-        draft, line = self._draft, parse(frame, _LINE) if frame.strip() else _Line()
+        draft, line = self._draft, parse(frame, _LINE)
         if line.error:
             raise stream_error(line.error)
         if line.message:

@@ -4,6 +4,7 @@ from treadle.core.errors import ProviderError
 from treadle.core.events import Event
 from treadle.core.messages import Reply
 from treadle.core.model import ModelInfo
+from treadle.core.secrets import redact
 from treadle.core.text import one_line
 from treadle.wire.base import Wire
 from treadle.wire.draft import Draft
@@ -40,11 +41,19 @@ class Reading:
         """Raises unless the server said that the reply was whole."""
         deltas = self.feed(b"")
         try:
-            if self._unframed and self._unframed.startswith(b"{"):  # An answer in one piece.
-                self._decoder.feed(bytes(self._unframed))
+            if self._unframed and self._unframed.startswith(b"{"):
+                self._read_whole(bytes(self._unframed))
             return deltas + self.draft.deltas(), self.draft.finish(self._model.origin)
         except _MISSHAPEN as error:
             raise _unexpected(error) from None
+
+    def _read_whole(self, body: bytes) -> None:
+        """The server ignored `stream`. JSON that parses was not cut off, so it needs no stop."""
+        self._decoder.feed(body)
+        if not self.draft.blocks and not self.draft.stop:
+            shown = one_line(redact(body.decode(errors="replace")), 200)
+            raise ProviderError("transient", f"The server's answer is not a reply: {shown}")
+        self.draft.stop = self.draft.stop or "end"
 
 
 def _unexpected(error: Exception) -> ProviderError:

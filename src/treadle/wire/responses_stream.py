@@ -70,8 +70,6 @@ class ResponsesDecoder:
         self._draft = draft
 
     def feed(self, frame: bytes) -> None:
-        if frame == b"[DONE]":
-            return
         event = parse(frame, _EVENT)
         if kind := _DELTAS.get(event.type):
             self._block(event, kind).pieces.append(as_text(event.delta))
