@@ -1,5 +1,6 @@
 """Which model a session uses."""
 
+import json
 import subprocess
 import sys
 
@@ -137,7 +138,7 @@ async def test_moving_to_another_conversation_takes_up_its_model(watched, gatewa
     gateway()
     server.play("One.")
     earlier = await watched.run(model="earlier")
-    async with watched() as session:
+    async with watched(model="later") as session:
         await session.models.connect()
         await session.history.resume(earlier.session_id)
         assert session.model.name == "gateway/earlier"
@@ -149,10 +150,82 @@ def test_a_private_conversation_never_moves_to_a_provider_that_was_only_found(
     """K3"""
     treadle.configure(f'[providers.groq]\nbase_url = "{other.url}"')
     server.play("One.")
-    treadle("A secret.")
-    finished = treadle.command("-q", "--continue", "More.", env={"GROQ_API_KEY": KEY})
-    assert finished.code == 2 and "used openai-compatible/test-model" in finished.err
+    treadle.command("-q", "-m", "test-model", "A secret.", env={"OPENAI_BASE_URL": server.url})
+    for flags in ([], ["-m", "another"]):
+        finished = treadle.command("-q", "--continue", *flags, "More.", env={"GROQ_API_KEY": KEY})
+        assert finished.code == 2 and "openai-compatible needs an address" in finished.err
     assert not other.requests
+
+
+@pytest.mark.parametrize(
+    ("flags", "model"),
+    [({}, "first"), ({"provider": "groq"}, "first"), ({"model": "second"}, "second")],
+)
+async def test_a_resumed_session_keeps_its_address(watched, treadle, server, other, flags, model):
+    treadle.configure(f'[providers.groq]\nbase_url = "{other.url}"\napi_key = "{KEY}"')
+    server.play(*"123")
+    await watched.run(provider="groq", model="first", base_url=server.url)
+    await watched.run(resume="latest", **flags)
+    await watched.run(resume="latest")
+    assert [request.json["model"] for request in server.requests] == ["first", model, model]
+    assert f"at {server.url}" in watched.notices and not other.requests
+
+
+async def test_a_resumed_session_can_be_given_a_new_address(watched, server, other, home):
+    server.play("One.")
+    other.play("Two.", "Three.")
+    await watched.run(model="first", base_url=server.url.replace("//", "//me:hunter2@"))
+    await watched.run(resume="latest", provider="openai-compatible", base_url=other.url)
+    await watched.run(resume="latest")
+    assert [request.json["model"] for request in other.requests] == ["first", "first"]
+    assert not any(b"hunter2" in file.read_bytes() for file in home.rglob("*") if file.is_file())
+
+
+def test_an_address_is_not_imported(treadle, server, project):
+    server.play("One.")
+    treadle("Hello.")
+    treadle.command("export", "-o", "out.jsonl")
+    exported = (project / "out.jsonl").read_text()
+    value = {"provider": "openai-compatible", "model": "m", "base_url": server.url}
+    write(
+        project / "in.jsonl",
+        exported + json.dumps({"type": "fact", "name": "model", "value": value}),
+    )
+    assert treadle.command("import", "in.jsonl").code == 0
+    assert treadle.command("-q", "--continue", "More.").code == 2 and len(server.requests) == 1
+
+
+async def test_going_back_in_a_session_keeps_the_model(watched, gateway, server):
+    gateway()
+    server.play("One.", "Two.")
+    async with watched() as session:
+        await session.run("One.")
+        await session.models.switch("better")
+        await session.run("Two.")
+        await session.history.tree.move(session.history.tree.turns()[0], files=False)
+        assert session.model.id == "better"
+
+
+async def test_a_provider_with_a_key_is_not_taken_for_a_routers_model(watched, monkeypatch):
+    name = "deepseek/deepseek-v4-pro"
+    monkeypatch.setenv("OPENROUTER_API_KEY", KEY)
+    async with watched(provider="openrouter") as session:
+        assert (await session.models.switch(name)).provider == "openrouter"
+        monkeypatch.setenv("DEEPSEEK_API_KEY", KEY)
+        assert (await session.models.cycle()).name == name
+        assert (await session.models.switch(f"openrouter/{name}")).id == name
+
+
+async def test_model_alone_offers_a_picker_that_can_take_a_key(watched, gateway, server, other):
+    gateway(f'[providers.groq]\nbase_url = "{other.url}"')
+    other.routes["/v1/models"] = listing("a", "b")
+    watched.answers = ["groq", KEY, "groq/b", "gateway/test-model"]
+    async with watched() as session:
+        assert await execute(session, "/model") == "Using groq/b."
+        assert await execute(session, "/model") == "Using gateway/test-model."
+    first, _, models, _ = watched.questions
+    assert first.options[0].label == "* gateway"
+    assert [option.value for option in models.options] == ["groq/a", "groq/b"]
 
 
 async def test_model_lists_switches_and_picks_by_number(watched, gateway, server, other):
@@ -168,7 +241,7 @@ async def test_model_lists_switches_and_picks_by_number(watched, gateway, server
             with pytest.raises(UsageError):
                 await execute(session, f"/model {wrong}")
         assert session.model.name == "second/b"
-        assert session.models.choices() == ["second/b", "gateway/test-model", "second/c"]
+        assert session.models.choices() == ["second/b", "second/c", "gateway/test-model"]
 
 
 async def test_scoped_models_are_cycled(watched, gateway):
@@ -201,7 +274,7 @@ def test_a_full_choice_costs_no_round_trip_and_no_other_code(treadle, server, pr
     command = [sys.executable, "-v", "-m", "treadle", *flags]
     log = subprocess.run(command, cwd=project, input=b"", capture_output=True, check=True).stderr
     assert not server.side_requests and b"import 'treadle.providers.remote'" in log
-    for unused in ("probe", "listing", "discovery", "advice", "aws", "embedded"):
+    for unused in ("probe", "listing", "discovery", "advice", "borrowing", "aws", "embedded"):
         assert f"import 'treadle.providers.{unused}'".encode() not in log
 
 

@@ -152,5 +152,5 @@ async def test_a_refused_copilot_login_saves_nothing(watched, github, home):
 
 
 async def test_a_token_without_copilot_is_called_a_refused_key(watched, server, github):
-    assert "treadle login copilot" in (await watched.run(api_key=GITHUB_TOKEN)).error
+    assert "was refused" in (await watched.run(api_key=GITHUB_TOKEN)).error
     assert not server.requests

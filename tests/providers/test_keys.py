@@ -80,7 +80,7 @@ async def test_fill_first_avoids_a_key_until_success_has_worn_its_failures_off(
         for script in ([limited, "1"], ["2"], [limited, "3"], ["4"]):
             server.play(*script)
             await session.run("Go.")
-            for slot in session.models.hub.pool(session.models.provider).slots:
+            for slot in session.models.providers.pool(session.models.provider).slots:
                 slot.ready_at = 0
         assert (await execute(session, "/listkeys")).count("recent failure") == 1
     assert used(server) == "ABBBAA"
@@ -90,26 +90,33 @@ async def test_keys_are_saved_owner_only_and_never_shown(watched, groq, server, 
     """K2"""
     monkeypatch.setenv("GROQ_API_KEY", A)
     watched.answers = [C]
-    lines = [f"/setkey {B}", "/addkey", f"/addkey {C}", "/listkeys", "/rmkey 2"]
+    lines = [f"/setkey {B}", "/addkey", f"/addkey {C}", "/listkeys", "/rmkey 1"]
     async with watched() as session:
         shown = "\n".join([await execute(session, line) for line in lines])
-        for wrong in ("/rmkey 1", "/rmkey 9", "/rmkey", "/addkey two words", "/keystrategy x"):
+        for wrong in ("/rmkey 9", "/rmkey", "/addkey two words", "/keystrategy x"):
             with pytest.raises(UsageError):
                 await execute(session, wrong)
         assert json.loads((home / "keys.json").read_text()) == {"groq": [C]}
         assert "still has one from GROQ_API_KEY" in await execute(session, "/logout")
-    assert "3.  ****CCCC (saved)" in shown and not any(key in shown for key in (A, B, C))
+        with pytest.raises(UsageError, match="GROQ_API_KEY"):
+            await execute(session, "/rmkey 1")
+    assert "2.  ****CCCC (saved)" in shown and not any(key in shown for key in (A, B, C))
     assert stat.S_IMODE((home / "keys.json").stat().st_mode) == 0o600
 
 
-async def test_a_new_key_is_used_by_the_running_session(watched, gateway, server):
+@pytest.mark.parametrize(("command", "expected"), [("/setkey", "ABB"), ("/addkey", "ABA")])
+@pytest.mark.parametrize("flags", [{}, {"api_key": A}])
+async def test_a_new_key_is_used_by_the_running_session(
+    watched, gateway, server, flags, command, expected
+):
     gateway(f'api_key = "{A}"')
-    server.play("One.", "Two.")
-    async with watched() as session:
+    server.play(*"123")
+    async with watched(**flags) as session:
         await session.run("One.")
-        await execute(session, f"/setkey {B}")
+        await execute(session, f"{command} {B}")
         await session.run("Two.")
-    assert used(server) == "AB"
+        await session.run("Three.")
+    assert used(server) == expected
 
 
 def test_login_reads_a_piped_key_and_logout_forgets_it(treadle, groq, server):
@@ -183,11 +190,71 @@ async def test_a_key_goes_only_to_the_server_that_it_is_for(
     server.play("1", "2")
     other.play(*"1234")
     async with watched(base_url=server.url, model="m") as session:
-        await session.run("With nobody's key.")
+        await session.run("With a borrowed key.")
         await execute(session, f"/setkey {B}")
     await watched.run(base_url=other.url, model="m")
     async with watched(base_url=server.url, model="m", api_key=B) as session:
         for name in ("openai-compatible/m", "second/m", "groq/m", "groq/m"):
             await session.models.switch(name)
             await session.run("Go.")
-    assert (used(server), used(other)) == ("-B", "--CC")
+    assert (used(server), used(other)) == ("AB", "A-CC")
+
+
+@pytest.mark.parametrize(
+    ("host", "key", "paired_with", "is_sent"),
+    [
+        ("", f"sk-proj-{A}", "", True),
+        ("gateway.invalid", A, "", True),
+        ("gateway.invalid", f"sk-proj-{A}", "", False),
+        ("gateway.invalid", f"sk-0T3BlbkFJ{A}", "", False),
+        ("gateway.invalid", f"sk-proj-{A}", "http://gateway.invalid/v1", True),
+        ("gateway.invalid", A, "http://another.invalid/v1", False),
+    ],
+)
+async def test_a_compatible_server_gets_the_usual_variable_unless_it_is_for_another_host(
+    watched, treadle, server, monkeypatch, host, key, paired_with, is_sent
+):
+    """The test's server is also the proxy, and so stands in for any host."""
+    treadle.configure(f'[providers.openai-compatible]\nproxy = "{server.origin}"')
+    monkeypatch.setenv("OPENAI_API_KEY", key)
+    monkeypatch.setenv("OPENAI_BASE_URL", paired_with)
+    server.play(error(401))
+    result = await watched.run(base_url=f"http://{host}/v1" if host else server.url, model="m")
+    assert used(server) == ("A" if is_sent else "-")
+    assert "OPENAI_API_KEY" in result.error and "--api-key" in result.error
+
+
+def test_a_compatible_server_takes_a_key_from_dotenv_until_it_has_its_own(treadle, server, project):
+    write(project / ".env", f"OPENAI_API_KEY={A}")
+    server.play(*"123")
+    treadle("One.")
+    treadle.command("login", "--base-url", server.url, stdin=B.encode())
+    treadle("Two.")
+    treadle.command("logout", "-p", "openai-compatible", "--base-url", server.url)
+    treadle("Three.")
+    assert used(server) == "ABA"
+
+
+@pytest.mark.parametrize("flags", [{"model": "groq/x"}, {"provider": "groq"}])
+async def test_a_configured_address_and_key_stay_with_their_provider(
+    watched, treadle, server, other, flags
+):
+    treadle.configure(f"""
+        base_url = "{server.url}"
+        api_key = "{A}"
+        providers.groq = {{ base_url = "{other.url}", api_key = "{B}" }}
+    """)
+    other.play("Hi.")
+    await watched.run(**flags)
+    assert (used(server), used(other)) == ("", "B")
+
+
+async def test_a_resumed_address_never_gets_a_key_that_it_did_not_have(
+    watched, server, monkeypatch
+):
+    server.play("One.", "Two.")
+    monkeypatch.setenv("GROQ_API_KEY", A)
+    await watched.run(provider="groq", base_url=server.url, api_key=B)
+    assert "--api-key" in (await watched.run(resume="latest")).error
+    await watched.run(resume="latest", api_key=C)
+    assert used(server) == "BC"

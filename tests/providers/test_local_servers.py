@@ -2,6 +2,7 @@
 
 import json
 import re
+import threading
 
 import pytest
 
@@ -92,13 +93,67 @@ def test_a_template_without_tools_is_named_with_its_fix(treadle, server, tools, 
     assert finished.err.count("--chat-template-file") == (not tools)
 
 
+NONSENSE = {
+    "data": [{"id": ""}, {"id": "test-model", "context_length": 1, "max_tokens": True}],
+    "default_generation_settings": {"n_ctx": 3},
+    "modalities": {"vision": 0},
+    "chat_template": 7,
+}
+
+
 @pytest.mark.parametrize(
-    "junk", [Http([b"<html>"]), respond([[]]), respond({"data": 3}), error(500)]
+    "junk",
+    [
+        *(Http([b"<html>"]), Http([b"[" * 100_000]), Http([b"{"], hang_up=True), Reply("A reply.")),
+        *(respond([[]]), respond({"data": 3}), respond(NONSENSE)),
+        *(error(401), error(429, Retry_After="600"), error(500), error(302, Location="/v1/models")),
+    ],
 )
-def test_a_server_that_answers_questions_oddly_is_still_used(treadle, server, junk):
+async def test_a_server_that_answers_questions_oddly_is_still_used(watched, server, junk):
     server.routes = {"/v1/models": junk, "/props": junk}
     server.play("Hi.")
-    assert treadle("Hello.").out == "Hi.\n"
+    async with watched(base_url=server.url, model="test-model", api_key=KEY) as session:
+        assert (await session.run("Hello.")).text == "Hi." and not watched.retries
+        assert (session.model.window, session.model.sees_images) == (128_000, True)
+
+
+async def test_a_server_that_leaves_a_question_hanging_is_asked_no_more(
+    watched, server, monkeypatch
+):
+    monkeypatch.setattr("treadle.providers.probe.SECONDS", 0.3)
+    released = threading.Event()
+    server.routes["/v1/models"] = Http([released.wait])
+    server.play(call("task", prompt="Look."), "Looked.", "One.", "Two.")
+    async with watched(model="llamacpp/m", base_url=server.url) as session:
+        assert [(await session.run("Go.")).text for _ in range(2)] == ["One.", "Two."]
+    released.set()
+    assert len(server.side_requests) <= 1
+
+
+@pytest.mark.parametrize(
+    ("provider", "answer", "fix"),
+    [
+        ("vllm", error(401), "treadle login vllm"),
+        ("vllm", error(404), "--model"),
+        ("ollama", respond({"models": []}), "ollama pull"),
+    ],
+)
+async def test_a_server_that_names_no_model_is_reported_with_its_cause(
+    watched, server, provider, answer, fix
+):
+    server.routes = {"/v1/models": answer, "/api/tags": answer}
+    assert fix in (await watched.run(provider=provider, base_url=server.url)).error
+
+
+async def test_a_local_models_id_is_not_taken_for_a_hosted_provider(
+    watched, server, other, treadle
+):
+    """K3"""
+    treadle.configure(f'[providers.openai]\nbase_url = "{other.url}"\napi_key = "{KEY}"')
+    server.routes["/v1/models"] = respond({"data": [{"id": "m"}, {"id": "openai/gpt-4.1"}]})
+    async with watched(provider="lmstudio", base_url=server.url) as session:
+        await session.models.connect()
+        assert (await session.models.switch("openai/gpt-4.1")).provider == "lmstudio"
 
 
 def test_with_a_local_model_no_other_host_is_contacted(treadle, server, project, tmp_path):
@@ -148,4 +203,4 @@ def test_the_doctor_names_a_refused_key(treadle, server):
     llama_cpp(server)
     server.play(error(401, f"Bad key {KEY}"))
     finished, marks = doctor(treadle, server)
-    assert marks["Key"] == "✗" and "treadle login llamacpp" in finished.out
+    assert marks["Key"] == "✗" and "--api-key" in finished.out

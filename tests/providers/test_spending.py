@@ -67,11 +67,37 @@ async def test_an_unknown_price_shows_as_unknown(watched, gateway, server):
     """D3"""
     gateway()
     server.play(bash("true"), "Done.")
-    assert (await watched.run(max_cost=1)).cost is None
-    assert watched.notices.count("price is unknown") == 1
+    result = await watched.run()
+    assert (result.status, result.cost) == ("done", None)
+
+
+async def test_a_cap_stops_a_model_whose_cost_cannot_be_known(watched, gateway, server):
+    """D3"""
+    gateway()
+    server.play(bash("true"), "Done.")
+    result = await watched.run(max_cost=1)
+    assert (result.status, result.cost, len(server.requests)) == ("limit", None, 1)
+    assert "[providers.gateway]" in result.error
+    assert (await watched.run(max_cost=1, resume="latest")).status == "limit"
+    gateway("price = [0, 0]")
+    assert (await watched.run(max_cost=0, resume="latest")).text == "Done."
+
+
+async def test_a_cap_goes_by_the_cost_that_a_server_reports(watched, gateway, server):
+    """D3"""
+    gateway()
+    charged = usage(10, 10) | {"cost": 0.4}
+    server.play(*(Reply(calls=bash(f"echo {n}").calls, usage=charged) for n in range(5)))
+    result = await watched.run(max_cost=1)
+    assert (result.status, result.cost) == ("limit", pytest.approx(1.2))
+
+
+async def test_a_cap_holds_against_a_server_that_counts_no_tokens(watched, gateway, server):
+    """D3"""
     gateway(PRICE)
-    server.play(Reply("Uncounted.", usage=None))
-    assert (await watched.run()).cost is None
+    server.play(*(Reply(calls=bash(f"echo {n}").calls, usage=None) for n in range(20)))
+    result = await watched.run(max_cost=2)
+    assert (result.status, result.cost) == ("limit", None) and 1 < len(server.requests) < 10
 
 
 @pytest.mark.parametrize(

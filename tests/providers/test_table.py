@@ -56,7 +56,7 @@ async def test_a_provider_gets_its_path_and_its_key_header(
 
     assert result.status == "failed", result.error
     (request,) = server.requests
-    assert (request.path, server.side_requests) == (f"/v1{path}", [])
+    assert request.path == f"/v1{path}" and bool(server.side_requests) == (model == "lmstudio/m")
     assert [pair for pair in request.headers.items() if KEY in pair[1]] == [header]
 
 
@@ -74,6 +74,8 @@ def test_rows_name_only_known_quirks():
         ("ollama", "OLLAMA_BASE_URL", "https://box.invalid/v1/", "https://box.invalid"),
         ("vllm", "VLLM_BASE_URL", "http://box.invalid:9", "http://box.invalid:9/v1"),
         ("azure", "AZURE_OPENAI_RESOURCE_NAME", "a", "https://a.openai.azure.com/openai/v1"),
+        ("azure", "AZURE_OPENAI_ENDPOINT", "https://a.invalid/?v=1", "https://a.invalid/openai/v1"),
+        ("vllm", "VLLM_BASE_URL", "http://a.invalid/v1/chat/completions", "http://a.invalid/v1"),
         ("openai", "OPENAI_BASE_URL", "http://me:pw@box.invalid/x", "http://box.invalid/x"),
     ],
 )

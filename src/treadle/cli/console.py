@@ -1,13 +1,22 @@
-"""Questions for subcommands: plain lines on stderr, answered on stdin."""
+"""What subcommands share. Their questions are plain lines on stderr, answered on stdin."""
 
 import getpass
 import signal
 import sys
+from argparse import SUPPRESS, ArgumentParser
 
 from treadle.core.events import Event, Notice
 from treadle.core.questions import Answer, Question
 from treadle.core.secrets import redact
 from treadle.core.text import printable
+
+
+def add_provider_arguments(parser: ArgumentParser, default: str) -> None:
+    """The provider comes first, or after `-p` as it does for `treadle` itself."""
+    add = parser.add_argument
+    add("provider", nargs="?", default=SUPPRESS, metavar="PROVIDER", help=f"default: {default}")
+    add("-p", "--provider", help=SUPPRESS)
+    add("--base-url", metavar="URL", help="the provider's address")
 
 
 def say(text: str) -> None:

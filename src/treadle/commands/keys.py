@@ -3,15 +3,15 @@
 import math
 from collections.abc import Sequence
 
-from treadle.app.models.catalogues import columns
-from treadle.app.models.setup import ask_for_key, log_in, log_out, pick_provider
+from treadle.app.models.lists import columns
+from treadle.app.models.wizards import ask_for_key, log_in, log_out, pick_provider
 from treadle.app.session import Session
 from treadle.config.edit import save_setting
 from treadle.core.errors import UsageError
 from treadle.core.secrets import mask
 from treadle.core.text import count
 from treadle.providers.keys import SAVED
-from treadle.providers.provider import Choice
+from treadle.providers.provider import Choice, normal
 
 _STRATEGIES = {
     "round_robin": "each run takes the key that has been idle longest",
@@ -20,9 +20,9 @@ _STRATEGIES = {
 
 
 async def login(session: Session, argument: str) -> str:
-    directory = session.models.hub.directory
+    providers = session.models.providers
     name, _, typed = argument.partition(" ")
-    provider = directory.get(name) if name else await pick_provider(session)
+    provider = providers.get(name) if name else await pick_provider(session)
     report = await log_in(session, provider, typed)
     if session.model.provider == provider.id:
         return report
@@ -33,7 +33,7 @@ async def login(session: Session, argument: str) -> str:
 
 async def logout(session: Session, argument: str) -> str:
     models = session.models
-    return log_out(session, models.hub.directory.get(argument) if argument else models.provider)
+    return log_out(session, models.providers.get(argument) if argument else models.provider)
 
 
 async def set_key(session: Session, argument: str) -> str:
@@ -41,9 +41,9 @@ async def set_key(session: Session, argument: str) -> str:
 
 
 async def add_key(session: Session, argument: str) -> str:
-    hub, provider = session.models.hub, session.models.provider
+    providers, provider = session.models.providers, session.models.provider
     secret = await ask_for_key(session, provider, argument)
-    hub.keyring.save(provider, [*hub.keyring.saved(provider), secret])
+    providers.keyring.add(provider, secret)
     return f"Saved {mask(secret)}. {_size(session)}"
 
 
@@ -56,7 +56,7 @@ async def list_keys(session: Session, argument: str) -> str:
             f"cooling for {math.ceil(slot.rest):,} s" if slot.rest else "ready",
             count(slot.failures, "recent failure") if slot.failures else "",
         )
-        for number, slot in enumerate(session.models.hub.pool(provider).slots, 1)
+        for number, slot in enumerate(session.models.providers.pool(provider).slots, 1)
     ]
     if not rows:
         return f"{provider.id} has no key. Add one with /addkey."
@@ -64,13 +64,15 @@ async def list_keys(session: Session, argument: str) -> str:
 
 
 async def remove_key(session: Session, argument: str) -> str:
-    hub, provider = session.models.hub, session.models.provider
-    keys = {str(number): slot.key for number, slot in enumerate(hub.pool(provider).slots, 1)}
+    providers, provider = session.models.providers, session.models.provider
+    keys = {str(number): slot.key for number, slot in enumerate(providers.pool(provider).slots, 1)}
     if (key := keys.get(argument)) is None:
         raise UsageError("Give a key's number, as /listkeys shows it.")
     if key.source != SAVED:
         raise UsageError(f"That key comes from {key.origin}, so remove it there.")
-    hub.keyring.save(provider, [each for each in hub.keyring.saved(provider) if each != key.secret])
+    providers.keyring.save(
+        provider, [each for each in providers.keyring.saved(provider) if each != key.secret]
+    )
     return f"Removed {mask(key.secret)}. {_size(session)}"
 
 
@@ -78,7 +80,8 @@ async def strategy(session: Session, argument: str) -> str:
     if name := argument.lower().replace("-", "_"):
         if name not in _STRATEGIES:
             raise UsageError(f"The strategies are {' and '.join(_STRATEGIES)}.")
-        table = session.models.hub.directory.spelling(session.models.provider.id)
+        id = session.models.provider.id
+        table = next((each for each in session.settings.providers if normal(each) == id), id)
         save_setting(session.home, ["providers", table, "key_strategy"], name)
         session.reload_settings()
     provider = session.models.provider
@@ -91,4 +94,4 @@ def strategies(session: Session) -> Sequence[str]:
 
 def _size(session: Session) -> str:
     provider = session.models.provider
-    return f"{provider.id} has {count(len(session.models.hub.pool(provider).slots), 'key')}."
+    return f"{provider.id} has {count(len(session.models.providers.pool(provider).slots), 'key')}."

@@ -2,45 +2,43 @@
 
 from collections.abc import Sequence
 
-from treadle.app.models.catalogues import model_ids, model_table, provider_table, refresh_or_say_why
+from treadle.app.models.lists import model_ids, model_table, provider_summary, refresh_or_say_why
+from treadle.app.models.wizards import add_provider, pick_model
 from treadle.app.session import Session
+from treadle.config.edit import save_setting
 from treadle.core.errors import UsageError
 from treadle.core.questions import Option, Question
 from treadle.core.text import did_you_mean
 from treadle.providers.describe import LEVELS
-from treadle.providers.directory import normal
-from treadle.providers.provider import Choice
+from treadle.providers.provider import Choice, Provider
 
 
 async def model(session: Session, argument: str) -> str:
-    session.models.follow_settings()
-    directory = session.models.hub.directory
+    known = session.models.providers
     match argument.split():
         case []:
-            return f"{provider_table(session)}\nSwitch with /model PROVIDER or PROVIDER/MODEL."
+            if not (choice := await pick_model(session)):
+                return f"{provider_summary(session)}\nSwitch with /model PROVIDER[/MODEL]."
+            await session.models.switch(choice)
         case ["list", *name] if len(name) < 2:
-            listed = directory.get(name[0]) if name else session.models.provider
+            listed = known.get(name[0]) if name else session.models.provider
             await refresh_or_say_why(session, listed)
             return model_table(session, listed)
-        case [name] if directory.is_taken(normal(name)):
-            chosen = directory.get(name)
-            if chosen.id != session.model.provider:
-                await session.models.switch(Choice(chosen.id))
-            await refresh_or_say_why(session, chosen)
-            hint = f"Pick another with /model {chosen.id} N."
-            return f"{model_table(session, chosen)}\n{_using(session)} {hint}"
+        case [name] if name in known:
+            return await _go_to(session, known.get(name))
+        case [number] if number.isdecimal():
+            await session.models.switch(await _numbered(session, session.models.provider, number))
+        case [name]:
+            await session.models.switch(name)
         case [name, number] if number.isdecimal():
-            await session.models.switch(await _numbered(session, name, number))
-        case [name, id] if directory.is_taken(normal(name)):
-            await session.models.switch(Choice(normal(name), id))
-        case _:
-            await session.models.switch(argument)
+            await session.models.switch(await _numbered(session, known.get(name), number))
+        case [name, *words]:  # The path of a local model may hold spaces.
+            id = " ".join(words)
+            await session.models.switch(argument if "/" in name else Choice(known.get(name).id, id))
     return _using(session)
 
 
 async def scoped_models(session: Session, argument: str) -> str:
-    from treadle.config.edit import save_setting
-
     names: Sequence[str] = argument.split()
     if not names:
         options = [Option(name, name) for name in session.models.choices()]
@@ -77,8 +75,6 @@ async def thinking(session: Session, argument: str) -> str:
 
 
 async def provider(session: Session, argument: str) -> str:
-    from treadle.app.models.setup import add_provider
-
     if argument.lower() != "add":
         raise UsageError("Use /provider add to add a provider, or /model to list them.")
     name = await add_provider(session)
@@ -91,16 +87,23 @@ def models(session: Session) -> Sequence[str]:
 
 
 def providers(session: Session) -> Sequence[str]:
-    return session.models.hub.directory.names()
+    return session.models.providers.names()
 
 
 def levels(session: Session) -> Sequence[str]:
     return session.model.thinking_levels or LEVELS
 
 
-async def _numbered(session: Session, name: str, number: str) -> Choice:
-    chosen = session.models.hub.directory.get(name)
-    if not session.models.hub.catalogue.ids(chosen):
+async def _go_to(session: Session, chosen: Provider) -> str:
+    if chosen.id != session.model.provider:
+        await session.models.switch(Choice(chosen.id))
+    await refresh_or_say_why(session, chosen)
+    hint = f"Pick another with /model {chosen.id} N."
+    return f"{model_table(session, chosen)}\n{_using(session)} {hint}"
+
+
+async def _numbered(session: Session, chosen: Provider, number: str) -> Choice:
+    if not session.models.providers.catalogue.ids(chosen):
         await refresh_or_say_why(session, chosen)
     ids = model_ids(session, chosen)
     if len(number) > 6 or not 1 <= int(number) <= len(ids):

@@ -3,6 +3,7 @@
 from treadle.core.errors import ProviderError
 from treadle.providers.pool import Pool
 from treadle.providers.provider import Provider
+from treadle.providers.table import PROVIDERS
 
 
 def advised(error: ProviderError, provider: Provider, pool: Pool) -> ProviderError:
@@ -12,8 +13,16 @@ def advised(error: ProviderError, provider: Provider, pool: Pool) -> ProviderErr
 
 
 def how_to_give_a_key(provider: Provider) -> str:
-    variable = f"set {provider.key_variables[0]}" if provider.key_variables else "pass --api-key"
-    return f"Run `treadle login {provider.id}`, or {variable}."
+    if provider.sole_key:
+        return "Give its key with --api-key or /setkey."
+    if not provider.borrows:
+        other = f"set {provider.key_variables[0]}" if provider.key_variables else "pass --api-key"
+        return f"Run `treadle login {provider.id}`, or {other}."
+    variable = PROVIDERS[provider.borrows].key_variables[0]
+    return (
+        f"Pass --api-key, or run `treadle login {provider.id} --base-url {provider.shown_url}`. "
+        f"{variable} serves too, unless its key is plainly for another host than this."
+    )
 
 
 def advice_for(error: ProviderError, provider: Provider, pool: Pool) -> str:
@@ -36,6 +45,8 @@ def advice_for(error: ProviderError, provider: Provider, pool: Pool) -> str:
             )
         case "transient" if "nothing is listening" in str(error):
             return "Start the server, or correct its address (--base-url)."
+        case "bad_request" if "(HTTP 404)" in str(error) and provider.wire == "ollama":
+            return "Install the model with `ollama pull`, or choose one of `ollama list`."
         case "bad_request" if "(HTTP 404)" in str(error):
             return (
                 f"Check the model's id (`treadle models {provider.id} --refresh`) and the "

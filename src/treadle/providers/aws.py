@@ -8,14 +8,14 @@ from typing import Any
 
 from treadle.core.errors import UsageError
 from treadle.core.secrets import remember
-from treadle.providers.access import Access, Call, bearer, require_extra, url_of
+from treadle.providers.endpoint import Call, Endpoint, bearer, require_extra, url_of
 from treadle.providers.keys import Key
 
 _USUAL_REGION = "us-east-1"
 _NO_KEY = "With no AWS_BEARER_TOKEN_BEDROCK, Bedrock"
 
 
-class Bedrock(Access):
+class Bedrock(Endpoint):
     async def prepare(self, call: Call, key: Key | None) -> tuple[str, dict[str, str]]:
         if key:
             return self._url(call, self._region() or _USUAL_REGION), bearer(key.secret)

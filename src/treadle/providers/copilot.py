@@ -18,7 +18,7 @@ from treadle.core.events import Emit, Notice
 from treadle.core.messages import Note, UserMessage, without_images
 from treadle.core.secrets import remember
 from treadle.http.client import Client
-from treadle.providers.access import Access, Call, bearer, url_of, whole
+from treadle.providers.endpoint import Call, Endpoint, bearer, url_of, whole
 from treadle.providers.keys import Key
 from treadle.providers.provider import Provider
 
@@ -54,7 +54,7 @@ class _Grant(Struct):
     interval: float | None = None
 
 
-class Copilot(Access):
+class Copilot(Endpoint):
     def __init__(self, provider: Provider, client: Client) -> None:
         super().__init__(provider, client)
         self._passes: dict[Key, _Pass] = {}

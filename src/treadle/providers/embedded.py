@@ -11,15 +11,15 @@ from treadle.core.events import Emit, Notice
 from treadle.core.questions import Ask
 from treadle.core.settings import Settings
 from treadle.http.client import Client
-from treadle.providers.access import Access, Call, bearer, require_extra, url_of
 from treadle.providers.describe import LOCAL_WINDOW
+from treadle.providers.endpoint import Call, Endpoint, bearer, require_extra, url_of
 from treadle.providers.keys import Key
 from treadle.providers.provider import Provider
 from treadle.providers.weights import default_model, locate
 from treadle.providers.worker import Worker
 
 
-class Embedded(Access):
+class Embedded(Endpoint):
     def __init__(self, provider: Provider, client: Client) -> None:
         super().__init__(provider, client)
         self._worker = Worker()

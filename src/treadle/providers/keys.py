@@ -1,12 +1,11 @@
 """Where a provider's keys come from.
 
 Its variable, the configuration and the saved keys make one pool. The project's `.env` is read only
-if that is empty, and never enters the environment.
+if that is empty, and never enters the environment. Last, a compatible server may borrow a key.
 """
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
 from functools import cached_property
 from io import StringIO
 from pathlib import Path
@@ -18,6 +17,7 @@ from treadle.core.errors import UsageError
 from treadle.core.secrets import mask, remember
 from treadle.host import files
 from treadle.providers.provider import Provider
+from treadle.providers.table import PROVIDERS
 
 FILE_NAME = "keys.json"
 SAVED, CONFIGURED = "saved", "settings"
@@ -42,21 +42,37 @@ class Keyring:
         self.file = home / FILE_NAME
         self._dotenv_file = project / ".env"
         self._trusted = trusted
+        self._added: set[str] = set()
+        """Keys saved by this process, which are as much meant for it as `--api-key` is."""
+        self._replaced: set[str] = set()
+        """Accounts whose key this process has replaced. Only their saved keys count."""
 
     def find(self, provider: Provider, *, dotenv: bool = True) -> list[Key]:
-        keys = _first(os.environ, provider.key_variables)
-        keys += [Key(secret, CONFIGURED) for secret in provider.keys]
-        if not provider.sole_key:
-            keys += [Key(secret, SAVED) for secret in self.saved(provider)]
-        if not keys and dotenv and provider.key_variables:
-            keys = _first(self._usable_dotenv(), provider.key_variables, in_dotenv=True)
+        keys = [
+            Key(secret, SAVED)
+            for secret in self.saved(provider)
+            if secret in self._added or not provider.sole_key
+        ]
+        if not (keys and provider.account in self._replaced):
+            configured = [Key(secret, CONFIGURED) for secret in provider.keys]
+            keys = _first(os.environ, provider.key_variables) + configured + keys
+        if not keys and dotenv:
+            keys = self._in_dotenv(provider.key_variables) or self._borrowed(provider)
         return list({remember(key.secret): key for key in keys}.values())
 
     def saved(self, provider: Provider) -> list[str]:
         return self._read().get(provider.account, [])
 
+    def add(self, provider: Provider, secret: str) -> None:
+        self.save(provider, [*self.saved(provider), secret])
+        self._added.add(secret)
+
+    def replace(self, provider: Provider, secret: str) -> None:
+        self.save(provider, [secret])
+        self._added.add(secret)
+        self._replaced.add(provider.account)
+
     def save(self, provider: Provider, secrets: Sequence[str]) -> None:
-        """Replace the provider's saved keys."""
         saved = self._read() | {provider.account: list(dict.fromkeys(map(remember, secrets)))}
         data = msgspec.json.encode({account: keys for account, keys in saved.items() if keys})
         try:
@@ -68,12 +84,9 @@ class Keyring:
             raise UsageError(f"Cannot write {self.file}: {error.strerror}.") from None
 
     def remember_all(self, variables: Iterable[str]) -> None:
-        sources: list[Mapping[str, str | None]] = [os.environ]
-        with suppress(UsageError):  # What cannot be read cannot be repeated.
-            sources.append(self._usable_dotenv())
         for name in variables:
-            for source in sources:
-                remember((source.get(name) or "").strip())
+            for key in (*_first(os.environ, [name]), *self._in_dotenv([name])):
+                remember(key.secret)
         for secrets in self._read().values():
             for secret in secrets:
                 remember(secret)
@@ -85,17 +98,36 @@ class Keyring:
         except ValueError as error:
             raise UsageError(f"{self.file} is damaged ({error}). Mend or delete it.") from None
 
-    def _usable_dotenv(self) -> Mapping[str, str | None]:
+    def _borrowed(self, provider: Provider) -> list[Key]:
+        if not (provider.borrows and provider.base_url):
+            return []
+        lender = PROVIDERS[provider.borrows]
+        keys = _first(os.environ, lender.key_variables) or self._in_dotenv(lender.key_variables)
+        if not keys:
+            return []
+        from treadle.providers.borrowing import may_borrow
+
+        return [key for key in keys if may_borrow(provider, lender, key.secret)]
+
+    def _in_dotenv(self, names: Sequence[str]) -> list[Key]:
+        if not any(name in self._dotenv_text for name in names):
+            return []  # Most hold no provider's key, and cost no parser and no call to git.
         # A key that came with a clone would send the user's code to a stranger's account.
-        return self._dotenv if self._dotenv and (self._trusted() or not self._cloned) else {}
+        is_usable = self._trusted() or not self._cloned
+        return _first(self._dotenv, names, in_dotenv=True) if is_usable else []
+
+    @cached_property
+    def _dotenv_text(self) -> str:
+        try:
+            return files.read_document(self._dotenv_file)
+        except UsageError:  # There is none, or it is a folder, such as a virtualenv.
+            return ""
 
     @cached_property
     def _dotenv(self) -> dict[str, str | None]:
-        if not self._dotenv_file.is_file():
-            return {}
         from dotenv.parser import parse_stream
 
-        lines = parse_stream(StringIO(files.read_document(self._dotenv_file)))
+        lines = parse_stream(StringIO(self._dotenv_text))
         return {line.key: line.value for line in lines if line.key}
 
     @cached_property

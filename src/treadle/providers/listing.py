@@ -9,10 +9,10 @@ import msgspec
 from treadle.core.errors import ProviderError
 from treadle.core.messages import Json
 from treadle.core.model import Price
-from treadle.providers.access import Call, whole
 from treadle.providers.catalogue import Spec
-from treadle.providers.hub import Hub
+from treadle.providers.endpoint import Call, whole
 from treadle.providers.provider import Provider
+from treadle.providers.registry import Providers
 
 SECONDS = 20
 _LISTS = ("data", "models", "inferenceProfileSummaries")
@@ -25,27 +25,36 @@ _NO_CHAT = r"embed|rerank|whisper|transcribe|\btts\b|dall-e|moderation"
 
 
 async def fetch(
-    hub: Hub, provider: Provider, path: str, body: Json | None = None, *, seconds: float = SECONDS
+    providers: Providers,
+    provider: Provider,
+    path: str,
+    body: Json | None = None,
+    *,
+    seconds: float = SECONDS,
 ) -> Any:
     """The JSON at one of the provider's paths, or a `ProviderError`."""
     headers = {"anthropic-version": "2023-06-01"} if provider.wire == "anthropic" else {}
     call = Call(path, provider.wire, msgspec.json.encode(body) if body else b"", headers)
-    data = await whole(hub.access(provider).send(call, hub.any_key(provider)), seconds)
+    data = await whole(
+        providers.endpoint(provider).send(call, providers.any_key(provider)), seconds
+    )
     try:
         return msgspec.json.decode(data)
     except (ValueError, RecursionError):
         raise ProviderError("bad_request", "This address does not serve a model's API.") from None
 
 
-async def live_models(hub: Hub, provider: Provider, *, seconds: float = SECONDS) -> dict[str, Spec]:
-    return dict(parse(await fetch(hub, provider, provider.listing, seconds=seconds)))
+async def live_models(
+    providers: Providers, provider: Provider, *, seconds: float = SECONDS
+) -> dict[str, Spec]:
+    return dict(parse(await fetch(providers, provider, provider.listing, seconds=seconds)))
 
 
 def parse(document: Any) -> Iterator[tuple[str, Spec]]:
     rows = next(filter(None, (field(document, name) for name in _LISTS)), document)
     for row in rows if isinstance(rows, list) else ():
         name = field(row, "id") or field(row, "name") or field(row, "inferenceProfileId")
-        if isinstance(name, str) and name.isprintable() and _converses(row, name):
+        if isinstance(name, str) and name.strip() and name.isprintable() and _converses(row, name):
             yield name.removeprefix("models/"), _spec(row)
 
 
@@ -56,9 +65,9 @@ def field(value: Any, *names: str) -> Any:
     return value
 
 
-def number(*values: Any) -> int | None:
-    """The first that is a count."""
-    return next((value for value in values if type(value) is int and 0 < value < 1 << 40), None)
+def token_count(*values: Any) -> int | None:
+    """The first that could be a model's limit."""
+    return next((value for value in values if type(value) is int and 256 <= value < 1 << 30), None)
 
 
 def _converses(row: Json, name: str) -> bool:
@@ -71,8 +80,8 @@ def _spec(row: Json) -> Spec:
     places = (row, field(row, "top_provider"), field(row, "capabilities", "limits"))
     inputs = field(row, "architecture", "input_modalities")
     return Spec(
-        number(*(field(place, name) for name in _WINDOWS for place in places)),
-        number(*(field(place, name) for name in _OUTPUTS for place in places)),
+        token_count(*(field(place, name) for name in _WINDOWS for place in places)),
+        token_count(*(field(place, name) for name in _OUTPUTS for place in places)),
         _price(field(row, "pricing")),
         "image" in inputs if isinstance(inputs, list) else None,
     )

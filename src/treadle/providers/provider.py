@@ -1,5 +1,7 @@
 """What is known of a provider: a row of `table`, with the user's configuration laid over it."""
 
+from urllib.parse import urlsplit
+
 from msgspec import Struct
 
 from treadle.core.errors import UsageError
@@ -10,7 +12,7 @@ class Provider(Struct, frozen=True):
     id: str
     wire: str
     base_url: str
-    """Empty if only the user, or `access`, can say where it is."""
+    """Empty if only the user, or `endpoint`, can say where it is."""
     key_variables: tuple[str, ...] = ()
     model: str = ""
     """The default. Empty means the first that the server lists."""
@@ -27,11 +29,13 @@ class Provider(Struct, frozen=True):
     listing: str = "/models"
     """The path of the live list, from the address. Empty if there is none."""
 
-    access: str = ""
-    """The `Access` subclass, as "module:class", where a key in a header is not enough."""
+    endpoint: str = ""
+    """The `Endpoint` subclass, as "module:class", where a key in a header is not enough."""
     key_header: str = ""
     """Where the key goes, if not in the wire's usual header."""
     needs_key: bool = True
+    borrows: str = ""
+    """The provider whose variable may hold its key, when it has none of its own."""
     headers: dict[str, str] = {}
     session_header: str = ""
     """Carries the session's id, so that a conversation stays near its cache."""
@@ -39,15 +43,15 @@ class Provider(Struct, frozen=True):
     local: bool = False
     """It runs on the user's own machine, and charges nothing."""
     flex: bool = False
-    unchecked: bool = False
-    """Nothing is known of its models until the server is asked."""
+    any_model: bool = False
+    """It may serve anything, so nothing is known of its models until it is asked."""
 
     # Only the configuration sets these.
     addressed: bool = False
     """The user said where it is."""
     keys: tuple[str, ...] = ()
     sole_key: bool = False
-    """The key was given for this run, so saved ones stay out of it."""
+    """The key was given for this run, so those saved earlier stay out of it."""
     key_strategy: str = "round_robin"
     proxy: str | None = None
     client_id: str | None = None
@@ -57,7 +61,7 @@ class Provider(Struct, frozen=True):
     @property
     def account(self) -> str:
         """What saved keys and lists are filed under. One id may stand for many servers."""
-        return f"{self.id} {self.base_url}" if self.id.endswith("-compatible") else self.id
+        return f"{self.id} {self.shown_url}" if self.id.endswith("-compatible") else self.id
 
     @property
     def shown_url(self) -> str:
@@ -66,7 +70,7 @@ class Provider(Struct, frozen=True):
         return scheme + mark + rest.rpartition("@")[2]
 
     def check_address(self) -> None:
-        if not (self.base_url or self.access):
+        if not (self.base_url or self.endpoint):
             ways = " or ".join(["--base-url", *self.url_variables])
             raise UsageError(f"{self.id} needs an address: give {ways}.")
 
@@ -75,3 +79,14 @@ class Choice(Struct, frozen=True):
     provider: str
     model: str = ""
     """Empty means the provider's default."""
+
+
+def normal(name: str) -> str:
+    return name.strip().lower().replace("_", "-")
+
+
+def host_of(url: str) -> str:
+    try:
+        return urlsplit(url).hostname or ""
+    except ValueError:  # The request will say what is wrong with it.
+        return ""

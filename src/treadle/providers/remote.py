@@ -5,15 +5,16 @@ import asyncio
 import msgspec
 from msgspec.structs import replace
 
+from treadle.agent.size import tokens
 from treadle.core.errors import ProviderError
 from treadle.core.events import Emit, Retrying
 from treadle.core.messages import Reply, Usage
 from treadle.core.model import FREE, ModelInfo, Request
 from treadle.core.settings import Settings
 from treadle.http.client import NetworkError, Response
-from treadle.providers.access import Access, Call, unreached
+from treadle.providers.endpoint import Call, Endpoint, unreached
 from treadle.providers.keys import Key
-from treadle.providers.ledger import Ledger
+from treadle.providers.ledger import Ledger, Spending
 from treadle.wire import wire_named
 from treadle.wire.base import Encoder
 from treadle.wire.draft import Draft
@@ -26,9 +27,11 @@ _FLEX_SHARE = 0.5
 
 
 class RemoteModel:
-    def __init__(self, info: ModelInfo, access: Access, ledger: Ledger, limits: Settings) -> None:
+    def __init__(
+        self, info: ModelInfo, endpoint: Endpoint, ledger: Ledger, limits: Settings
+    ) -> None:
         self.info = info
-        self._access = access
+        self._endpoint = endpoint
         self._ledger = ledger
         self._first_seconds, self._idle_seconds = limits.first_token_seconds, limits.idle_seconds
         if info.wire == "ollama":  # It sends nothing while the model writes a call.
@@ -46,15 +49,16 @@ class RemoteModel:
         return await self._charged(request, emit, key)
 
     async def _charged(self, request: Request, emit: Emit, key: Key | None) -> Reply:
-        if self.info.price != FREE:
-            self._ledger.check()
+        self._ledger.check(self.info)
         reading, reply = Reading(self._wire, self.info), None
         try:
             reply = await self._attempt(request, reading, emit, key)
         finally:  # An attempt that fails or is interrupted may have been billed too.
             cost = self._cost(reading.draft)
             if reply or reading.draft.usage != Usage():
-                self._ledger.charge(self.info.name, reading.draft.usage, cost)
+                dollars = self._guess(request, reply) if cost is None else cost
+                spending = Spending(reading.draft.usage, dollars, cost is not None)
+                self._ledger.charge(self.info.name, spending)
         return replace(reply, cost=cost, withdrew_reasoning=self._encoder.withdrew)
 
     def _cost(self, draft: Draft) -> float | None:
@@ -64,6 +68,13 @@ class RemoteModel:
         if price is None or (draft.usage == Usage() and price != FREE):
             return None
         return price.of(draft.usage) * (_FLEX_SHARE if self.info.flex else 1)
+
+    def _guess(self, request: Request, reply: Reply | None) -> float:
+        """A server that counts no tokens must not slip past the cap."""
+        if not (self.info.price and reply):
+            return 0
+        prompt = tokens(request.prefix) + sum(map(tokens, request.messages))
+        return self.info.price.of(Usage(prompt, output=tokens(reply)))
 
     async def _attempt(
         self, request: Request, reading: Reading, emit: Emit, key: Key | None
@@ -87,11 +98,11 @@ class RemoteModel:
         self, request: Request, reading: Reading, emit: Emit, key: Key | None
     ) -> None:
         payload, wire = self._encoder.encode(request), self.info.wire
-        path = self._access.provider.paths.get(wire, "") + payload.path
+        path = self._endpoint.provider.paths.get(wire, "") + payload.path
         call = Call(path, wire, msgspec.json.encode(payload.body), payload.headers, request)
         async with (
             asyncio.timeout(self._first_seconds) as limit,
-            self._access.send(call, key) as response,
+            self._endpoint.send(call, key) as response,
         ):
             if response.status != 200:
                 raise http_error(response.status, response.headers, await response.read(1 << 20))

@@ -13,7 +13,7 @@ PAUSES = (0.5, 1, 2, 4)
 SHORTEST_WAIT, LONGEST_BACKOFF = 0.5, 30
 
 
-class Persistent:
+class Retried:
     def __init__(self, model: Model, retry_seconds: float) -> None:
         self._model = model
         self._retry_seconds = retry_seconds

@@ -9,7 +9,7 @@ SHARED_VARIABLES = ("GITHUB_TOKEN", "HF_TOKEN")
 """People set these for other tools, so they never choose a provider."""
 
 _OPENAI = ("cache_key", "developer_role", "max_completion_tokens")
-_ANY_SERVER: dict[str, Any] = {"needs_key": False, "unchecked": True}
+_ANY_SERVER: dict[str, Any] = {"needs_key": False, "any_model": True}
 _LOCAL_SERVER: dict[str, Any] = _ANY_SERVER | {"local": True, "usual_path": "/v1"}
 _TEMPLATED = ("thinking_template", "no_effort")
 
@@ -30,15 +30,15 @@ _ROWS = (
          "GEMINI_API_KEY GOOGLE_API_KEY", "gemini-4-neon",
          flex=True, listing="/models?pageSize=1000"),
     _row("vertex", GEMINI, "", "GOOGLE_CLOUD_API_KEY", "gemini-4-neon",
-         quirks=("vertex",), flex=True, access="vertex:Vertex", needs_key=False, listing="",
+         quirks=("vertex",), flex=True, endpoint="vertex:Vertex", needs_key=False, listing="",
          wires={"claude": MESSAGES},
          paths={GEMINI: "/publishers/google", MESSAGES: "/publishers/anthropic"}),
     _row("azure", RESPONSES, "", "AZURE_OPENAI_API_KEY AZURE_OPENAI_AD_TOKEN", "gpt-6.2-sol",
          quirks=_OPENAI, key_header="api-key", usual_path="/openai/v1",
-         url_variables={"AZURE_OPENAI_BASE_URL": "{}",
+         url_variables={"AZURE_OPENAI_BASE_URL": "{}", "AZURE_OPENAI_ENDPOINT": "{}",
                         "AZURE_OPENAI_RESOURCE_NAME": "https://{}.openai.azure.com"}),
     _row("bedrock", "bedrock", "", "AWS_BEARER_TOKEN_BEDROCK AWS_BEDROCK_API_KEY",
-         "us.anthropic.claude-opus-5-5", access="aws:Bedrock", needs_key=False,
+         "us.anthropic.claude-opus-5-5", endpoint="aws:Bedrock", needs_key=False,
          listing="/inference-profiles?maxResults=1000"),
     _row("cohere", "cohere", "https://api.cohere.com/v2", "COHERE_API_KEY CO_API_KEY",
          "command-a-plus-05-2026", listing="/../v1/models?endpoint=chat"),
@@ -70,8 +70,8 @@ _ROWS = (
          "anthropic/claude-sonnet-4-6"),
     _row("deepseek", CHAT, "https://api.deepseek.com", "DEEPSEEK_API_KEY", "deepseek-v4-pro",
          quirks=("reasoning_always", "thinking_switch")),
-    _row("ollama", "ollama", "http://localhost:11434", local=True, listing="/api/tags",
-         url_variables={"OLLAMA_BASE_URL": "{}", "OLLAMA_HOST": "{}"}, **_ANY_SERVER),
+    _row("ollama", "ollama", "http://localhost:11434", listing="/api/tags",
+         url_variables={"OLLAMA_BASE_URL": "{}", "OLLAMA_HOST": "{}"}, **_LOCAL_SERVER),
     _row("ollama-cloud", CHAT, "https://ollama.com/v1", "OLLAMA_API_KEY", "gpt-oss:120b"),
     _row("lmstudio", CHAT, "http://127.0.0.1:1234/v1", "LMSTUDIO_API_KEY",
          quirks=("no_effort",), url_variables={"LMSTUDIO_BASE_URL": "{}"}, **_LOCAL_SERVER),
@@ -84,14 +84,15 @@ _ROWS = (
     _row("groq", CHAT, "https://api.groq.com/openai/v1", "GROQ_API_KEY", "openai/gpt-oss-120b"),
     _row("deepinfra", CHAT, "https://api.deepinfra.com/v1/openai", "DEEPINFRA_API_KEY",
          "moonshotai/Kimi-K3"),
-    _row("together", CHAT, "https://api.together.ai/v1", "TOGETHER_API_KEY", "moonshotai/Kimi-K3"),
+    _row("together", CHAT, "https://api.together.ai/v1", "TOGETHER_API_KEY", "moonshotai/Kimi-K3",
+         quirks=("thinking_enabled_object", "no_effort")),
     _row("perplexity", RESPONSES, "https://api.perplexity.ai/v1", "PERPLEXITY_API_KEY",
          "perplexity/glm-5.3"),
     _row("openrouter", CHAT, "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY",
          "moonshotai/kimi-k2.7-code",
          quirks=("thinking_effort_object",), session_header="x-session-id"),
     _row("copilot", CHAT, "", "COPILOT_GITHUB_TOKEN GITHUB_TOKEN", "gpt-6.1-sol",
-         access="copilot:Copilot", key_header="Authorization", paths={MESSAGES: "/v1"},
+         endpoint="copilot:Copilot", key_header="Authorization", paths={MESSAGES: "/v1"},
          wires={"gpt-5": RESPONSES, "gpt-6": RESPONSES, "grok": RESPONSES, "claude": MESSAGES}),
     _row("minimax", MESSAGES, "https://api.minimax.io/anthropic/v1", "MINIMAX_API_KEY",
          "MiniMax-M3", listing=""),
@@ -105,9 +106,11 @@ _ROWS = (
          quirks=("tool_stream", "thinking_kept"), listing=""),
     _row("huggingface", CHAT, "https://router.huggingface.co/v1", "HF_TOKEN",
          "moonshotai/Kimi-K2.7-Code"),
-    _row("local", CHAT, "", quirks=_TEMPLATED, access="embedded:Embedded", **_LOCAL_SERVER),
-    _row("openai-compatible", CHAT, "", url_variables={"OPENAI_BASE_URL": "{}"}, **_ANY_SERVER),
-    _row("anthropic-compatible", MESSAGES, "", usual_path="/v1", **_ANY_SERVER),
+    _row("local", CHAT, "", quirks=_TEMPLATED, endpoint="embedded:Embedded", **_LOCAL_SERVER),
+    _row("openai-compatible", CHAT, "", borrows="openai",
+         url_variables={"OPENAI_BASE_URL": "{}"}, **_ANY_SERVER),
+    _row("anthropic-compatible", MESSAGES, "", borrows="anthropic", usual_path="/v1",
+         url_variables={"ANTHROPIC_BASE_URL": "{}"}, **_ANY_SERVER),
 )
 # fmt: on
 

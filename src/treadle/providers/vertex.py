@@ -7,14 +7,14 @@ from typing import Any
 
 from treadle.core.errors import ProviderError, UsageError
 from treadle.core.secrets import remember
-from treadle.providers.access import Access, Call, bearer, require_extra, url_of
+from treadle.providers.endpoint import Call, Endpoint, bearer, require_extra, url_of
 from treadle.providers.keys import Key
 
 _SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 _NO_KEY = "With no GOOGLE_CLOUD_API_KEY, Vertex AI"
 
 
-class Vertex(Access):
+class Vertex(Endpoint):
     async def prepare(self, call: Call, key: Key | None) -> tuple[str, dict[str, str]]:
         if key:
             base_url = self.provider.base_url or f"https://{_host('global')}/v1"

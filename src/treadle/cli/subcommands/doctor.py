@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from treadle.app.models.checkup import check_model
+from treadle.app.models.doctor import check_model
 from treadle.app.session import Session
 from treadle.cli.console import ask_in_terminal, show_notices
 from treadle.cli.flags import add_model_flags, overrides

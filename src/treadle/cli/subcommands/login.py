@@ -3,21 +3,23 @@
 import sys
 from argparse import ArgumentParser, Namespace
 
-from treadle.app.models.setup import log_in, pick_provider
+from treadle.app.models.wizards import log_in, pick_provider
 from treadle.app.session import Session
-from treadle.cli.console import ask_in_terminal, show_notices
+from treadle.cli.console import add_provider_arguments, ask_in_terminal, show_notices
+from treadle.cli.flags import overrides
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("name", nargs="?", metavar="PROVIDER", help="default: pick from a list")
+    add_provider_arguments(parser, "pick from a list")
 
 
 async def main(flags: Namespace) -> int:
-    async with Session(emit=show_notices, ask=ask_in_terminal) as session:
-        directory = session.models.hub.directory
-        provider = directory.get(flags.name) if flags.name else await pick_provider(session)
+    async with Session(emit=show_notices, ask=ask_in_terminal, **overrides(flags)) as session:
+        is_named = flags.provider or flags.base_url
+        provider = session.models.provider if is_named else await pick_provider(session)
         piped = "" if sys.stdin.isatty() else sys.stdin.readline(1 << 16).lstrip("\ufeff").strip()
         print(await log_in(session, provider, piped))
-        if session.model.provider not in ("", provider.id):
-            print(f"To be sure of using it, run `treadle -p {provider.id}`.")
+    async with Session() as session:
+        if session.model.provider != provider.id and not flags.base_url:
+            print(f"It is not the default provider. To use it, run `treadle -p {provider.id}`.")
     return 0

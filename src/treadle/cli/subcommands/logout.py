@@ -2,17 +2,17 @@
 
 from argparse import ArgumentParser, Namespace
 
-from treadle.app.models.setup import log_out
+from treadle.app.models.wizards import log_out
 from treadle.app.session import Session
+from treadle.cli.console import add_provider_arguments
+from treadle.cli.flags import overrides
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("name", nargs="?", metavar="PROVIDER", help="default: the one in use")
+    add_provider_arguments(parser, "the one in use")
 
 
 async def main(flags: Namespace) -> int:
-    async with Session() as session:
-        models = session.models
-        provider = models.hub.directory.get(flags.name) if flags.name else models.provider
-        print(log_out(session, provider))
+    async with Session(**overrides(flags)) as session:
+        print(log_out(session, session.models.provider))
     return 0

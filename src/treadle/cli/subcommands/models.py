@@ -2,25 +2,24 @@
 
 from argparse import ArgumentParser, Namespace
 
-from treadle.app.models.catalogues import model_table, refresh
+from treadle.app.models.lists import model_table, refresh
 from treadle.app.session import Session
-from treadle.cli.console import show_notices
+from treadle.cli.console import add_provider_arguments, show_notices
 from treadle.cli.flags import overrides
 from treadle.core.text import printable
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("provider", nargs="?", metavar="PROVIDER", help="default: the one in use")
+    add_provider_arguments(parser, "the one in use")
     parser.add_argument("--refresh", action="store_true", help="fetch the provider's live list")
-    parser.add_argument("--base-url", metavar="URL", help="the provider's address")
     parser.add_argument("--api-key", metavar="KEY", help="the provider's key")
 
 
 async def main(flags: Namespace) -> int:
     async with Session(emit=show_notices, **overrides(flags)) as session:
-        await session.models.chooser.find()
+        await session.models.selection.find()
         provider = session.models.provider
-        if flags.refresh or provider.unchecked:  # A server's own models have no other list.
+        if flags.refresh or provider.any_model:  # A server's own models have no other list.
             await refresh(session, provider)
         print(printable(model_table(session, provider)))
     return 0

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 import msgspec
 
-from treadle.app.models.catalogues import overviews, provider_table
+from treadle.app.models.lists import overviews, provider_table
 from treadle.app.session import Session
 from treadle.core.text import printable
 
@@ -18,5 +18,5 @@ async def main(flags: Namespace) -> int:
         if flags.json:
             print(msgspec.json.encode(overviews(session)).decode())
         else:
-            print(printable(provider_table(session)))
+            print(printable(provider_table(overviews(session))))
     return 0

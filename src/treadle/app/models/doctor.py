@@ -7,7 +7,7 @@ a word at its start that a cut would lose.
 import os
 from collections.abc import AsyncIterator
 
-from treadle.app.models.catalogues import price_of
+from treadle.app.models.lists import price_of
 from treadle.app.session import Session
 from treadle.core.entries import Prefix, ToolSchema
 from treadle.core.errors import ProviderError, UsageError
@@ -33,17 +33,17 @@ _READ = ToolSchema(
 
 
 async def check_model(session: Session) -> AsyncIterator[Finding]:
-    hub = session.models.hub
+    providers = session.models.providers
     try:
         info = (await session.models.connect()).info
     except UsageError as error:
         detail, _, fix = str(error).partition("\n")
         yield Finding("Model", "failed", detail, fix)
         return
-    provider = hub.directory.get(info.provider)
+    provider = providers.get(info.provider)
     yield Finding("Model", "ok", f"{info.name} over {info.wire}, {price_of(info)}")
     yield _window(session, info)
-    model = hub.build(info, Ledger(None, lambda spent: None), session.settings, patience=0)
+    model = providers.build(info, Ledger(None, lambda stored: None), session.settings, patience=0)
     try:
         reply = await _ask(model, "Read the file notes.txt with the read tool.", _READ)
         yield _keys(session)
@@ -53,14 +53,14 @@ async def check_model(session: Session) -> AsyncIterator[Finding]:
     except ProviderError as error:
         subject = "Key" if error.kind in ("auth", "quota") else "Request"
         yield Finding(
-            subject, "failed", str(error), advice_for(error, provider, hub.pool(provider))
+            subject, "failed", str(error), advice_for(error, provider, providers.pool(provider))
         )
     except UsageError as error:
         yield Finding("Key", "failed", str(error))
 
 
 def _keys(session: Session) -> Finding:
-    pool = session.models.hub.pool(session.models.provider)
+    pool = session.models.providers.pool(session.models.provider)
     detail = f"{pool.held.key} works" if pool.held else "none is set, and the request was accepted"
     failed = [f"{slot.key}: {slot.error}" for slot in pool.slots if slot.error]
     if failed:
@@ -70,7 +70,7 @@ def _keys(session: Session) -> Finding:
 
 def _window(session: Session, info: ModelInfo) -> Finding:
     provider = session.models.provider
-    known = session.models.hub.spec(provider, info.id).window
+    known = session.models.providers.catalogue.find(provider, info.id).window
     given = session.settings.context_window or provider.window
     size = f"{info.window:,} tokens"
     if info.window < USABLE_WINDOW:

@@ -34,7 +34,7 @@ class Call(Struct, frozen=True):
         return "POST" if self.body else "GET"
 
 
-class Access:
+class Endpoint:
     def __init__(self, provider: Provider, client: Client) -> None:
         self.provider = provider
         self.client = client
