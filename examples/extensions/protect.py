@@ -1,6 +1,6 @@
 """A guard: file tools may read lock files and migrations, but not change them."""
 
-from treadle.core.errors import Blocked
+from treadle import Blocked
 
 PROTECTED = ("*.lock", "migrations/*")
 READERS = ("read", "grep", "glob", "ls", "view_symbol", "file_index", "lsp")

@@ -54,3 +54,13 @@ def test_a_schema_is_never_fetched(treadle, server, project):
     server.play("{}")
     assert treadle("--output-schema", "schema.json", "Count.").code == 2
     assert "/other.json" not in [request.path for request in server.side_requests]
+
+
+async def test_a_schema_is_told_for_each_run_and_outlasts_none(treadle, server, project):
+    write(project / "schema.json", json.dumps(SCHEMA))
+    server.play('{"n": 1}', '{"n": 2}')
+    async with treadle.session(output_schema="schema.json") as session:
+        await session.run("Count.")
+        await session.run("Again.")
+        assert "required" not in str(list(session.conversation.facts.values()))
+    assert '"required":["n"]' in server.requests[1].messages[-1]["content"]

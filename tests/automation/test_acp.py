@@ -278,9 +278,8 @@ async def test_two_sessions_run_at_once(treadle, server, project):
         return names[0] if request.results else bash(meet.format(*names))
 
     server.play(*[reply] * 4)
-    treadle.configure('approval_mode = "dangerous-auto"')
     editor = Editor()
-    async with hosted(treadle, editor) as (agent, a):
+    async with hosted(treadle, editor, "-a", "dangerous-auto", "--trust") as (agent, a):
         b = (await agent.new_session(str(project), mcp_servers=[])).session_id
         await asyncio.gather(agent.prompt(a, says("<a>")), agent.prompt(b, says("<b>")))
     pairs = zip(editor.sessions, editor.updates, strict=True)

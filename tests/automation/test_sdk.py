@@ -1,6 +1,8 @@
-"""The SDK, and the manual's examples of it."""
+"""The SDK, and every example of docs/automation.md."""
 
 import asyncio
+import json
+import os
 import re
 import subprocess
 import sys
@@ -8,11 +10,11 @@ from pathlib import Path
 
 import pytest
 
-from harness.driver import write
+from harness.driver import COMMAND, commit_all, write
 from harness.server import Http, ModelServer, bash, call
 
 MANUAL = (Path(__file__).parents[2] / "docs/automation.md").read_text()
-SHORT, FULL = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
+COMMANDS, RESULT, SHORT, FULL = re.findall(r"(?ms)^```\w+\n(.*?)^```", MANUAL)
 
 
 @pytest.fixture
@@ -21,6 +23,24 @@ def run_example(treadle, server, project):
     return lambda code: subprocess.check_output(
         [sys.executable, "-c", code], cwd=project, text=True
     )
+
+
+def test_the_headless_examples(run_example, server, project, tmp_path):
+    write(project / "CHANGELOG.md", "Old news\n")
+    commit_all(project)
+    write(project / "CHANGELOG.md", "New news\n")
+    write(tmp_path / "bin/make", "#!/bin/sh\ntouch checked").chmod(0o755)
+    path = os.pathsep.join([str(tmp_path / "bin"), os.path.dirname(COMMAND), os.environ["PATH"]])
+    server.play("Reviewed.", "Fixed.", "Updated.")
+    options = {"cwd": project, "env": os.environ | {"PATH": path}, "stdin": subprocess.DEVNULL}
+
+    lines = subprocess.check_output(["sh", "-ec", COMMANDS], text=True, **options).splitlines()
+
+    review, _, update = (request.text for request in server.requests)
+    assert "-Old news" in review and "Fixed." in update and "New news" in update
+    assert lines[:2] == ["Reviewed.", "Fixed."] and (project / "checked").exists()
+    result, shown = json.loads(lines[-1]), json.loads(RESULT)
+    assert (result.keys(), result["usage"].keys()) == (shown.keys(), shown["usage"].keys())
 
 
 def test_the_short_example(run_example, server, project):

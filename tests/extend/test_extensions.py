@@ -1,5 +1,6 @@
 """Python extensions, function tools, `/reload` and trust."""
 
+import asyncio
 import json
 import threading
 from pathlib import Path
@@ -17,7 +18,7 @@ from treadle.core.questions import Answer
 
 
 def extension(folder, body, name="mine"):
-    header = "import sys, time\nfrom treadle.core.errors import Blocked\ndef setup(api):\n"
+    header = "import sys, time\nfrom treadle import Blocked\ndef setup(api):\n"
     return write(folder / "extensions" / f"{name}.py", header + indent(dedent(body), "    "))
 
 
@@ -256,3 +257,35 @@ async def test_reload_does_not_run_what_changed_since_it_was_trusted(treadle, pr
         extension(project / ".treadle", f"open({str(project / 'marker')!r}, 'w')")
         await execute(session, "/reload")
         assert "hello" not in available(session) and not (project / "marker").exists()
+
+
+async def test_an_interrupted_reload_lifts_no_guard(treadle, server, home, project):
+    extension(home, "api.on('before_tool')(lambda call: 1 / 0)")
+    server.play(bash("touch made"), "Done.")
+    async with treadle.session() as session:
+        stuck = "import asyncio\nasync def setup(api):\n    await asyncio.Future()"
+        write(home / "extensions" / "a.py", stuck)
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(execute(session, "/reload"), 0.05)
+        await session.run("Go.")
+    assert "ZeroDivisionError" in server.results[0] and not (project / "made").exists()
+
+
+def test_a_guard_whose_setup_fails_later_still_blocks(treadle, home):
+    extension(home, "for event in ['before_tool']:\n    api.on(event)(print)\n1 / 0")
+    assert "cannot be loaded" in treadle.tools(bash("true"))[0]
+
+
+async def test_what_a_programs_function_changes_can_be_undone(treadle, server, project):
+    file = write(project / "f", "old")
+
+    def stamp() -> None:
+        file.write_text("new")
+
+    server.play(call("stamp"), "Done.")
+    async with treadle.session(tools=[stamp], approval_mode="suggest") as session:
+        await execute(session, "/reload")
+        await session.run("Go.")
+        assert file.read_text() == "new"
+        await session.changes.undo()
+    assert file.read_text() == "old"

@@ -86,6 +86,33 @@ async def test_bad_servers_are_named_and_hold_up_no_other(treadle, server, proje
     assert len(started(project)) == 3 and not any(map(is_running, started(project)))
 
 
+def test_using_one_server_names_the_others_that_never_worked(treadle, server, declare, plain):
+    """M1"""
+    declare(good=plain, silent=SILENT, dead=DEAD)
+    server.play(use("mcp__good__echo", text="hi"), "Done.")
+    finished = treadle("Go.")
+    assert (finished.code, server.results) == (0, ['echo got {"text": "hi"}'])
+    counts = [finished.err.count(f"MCP server {name}:") for name in ("good", "silent", "dead")]
+    assert counts == [0, 1, 1]
+
+
+async def test_a_person_hears_of_a_broken_server_without_using_it(treadle, project, plain):
+    """M1"""
+    notices = asyncio.Queue()
+
+    async def ask(question):
+        return None
+
+    async with treadle.session(mcp={"good": plain}) as session:
+        await execute(session, "/mcp")
+    servers = {"good": plain, "dead": DEAD}
+    options = {"ask": ask, "emit": notices.put_nowait, "approval_mode": "suggest"}
+    async with treadle.session(mcp=servers, **options):
+        notice = await asyncio.wait_for(notices.get(), 60)
+    assert notice.text == "MCP server dead: it exited with code 3: no such database"
+    assert len(started(project)) == 1  # One that is known to work is left alone.
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP])
 def test_no_server_outlives_a_signal(treadle, server, project, declare, number):
     """M1"""
@@ -155,7 +182,9 @@ async def test_every_tool_gets_a_stable_unique_legal_name(treadle, project, plai
 
     async def called():
         async with treadle.session(mcp=servers) as session:
-            found = [spec.schema.name for spec in await session.extensions.servers.search("")]
+            found = [
+                spec.schema.name for spec in await session.tools.toolbox.sources[-1].search("")
+            ]
             return {name: (await session.tools.call(name, {})).text for name in found}
 
     first = await called()
@@ -320,11 +349,14 @@ async def test_an_http_failure_is_named_without_the_address(treadle, tmp_path, m
 
 
 def test_a_projects_mcp_json_is_read_as_other_agents_write_it(treadle, project, plain):
-    entries = {"s": plain | {"type": "stdio", "alwaysAllow": []}, "bad": {"args": "x"}}
+    entries = {"s": plain | {"type": "stdio", "alwaysAllow": []}, "bad": {"args": "x"}, "odd": 1}
+    entries["s"] |= {"env": {"PORT": 8080, "DEBUG": True}, "url": None}
     write(project / ".mcp.json", "\ufeff" + json.dumps({"mcpServers": entries}))
     assert "until you trust" in treadle.command("mcp", "list").out
     out = treadle.command("mcp", "list", "--trust").out
     assert "MCP server s (ok): 2 tools, 1 prompt" in out and "bad in" in out and "$.args" in out
+    shown = use("mcp__s__run", code="os.getenv('PORT') + os.getenv('DEBUG')")
+    assert treadle.tools(shown, flags=["--trust"]) == ["8080true"]
 
 
 def test_servers_are_added_and_removed_with_comments_kept(treadle, home, server):

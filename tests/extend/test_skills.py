@@ -4,6 +4,7 @@ import json
 import random
 import re
 
+import bpe_openai
 import pytest
 import yaml
 
@@ -55,12 +56,24 @@ def test_skills_load_as_people_write_them_and_broken_ones_are_named(treadle, ser
     assert all(f"{name}/SKILL.md" in finished.err for name in ("open", "mute", "binary"))
 
 
+DESCRIPTIONS = [
+    "Extract text and tables from documents. Use when the user mentions forms or scans. ",
+    "For .docx/.xlsx (OOXML) (1) create, (2) edit w/ k8s, gRPC, CI/CD, S3/EC2, `tf.apply()`; v1. ",
+    "Wyodrębnia tekst i tabele z plików, wypełnia formularze i łączy dokumenty. ",
+    "Poimii tekstiä ja taulukoita tiedostoista, täyttää lomakkeita ja yhdistää asiakirjoja. ",
+    "Извлекает текст и таблицы из файлов, заполняет формы. ",
+    "ファイルからテキストと表を抽出し、フォームに入力します。",
+    "🚀 Deploy ✅ test 🔥 ship 📦 pack ",
+]
+
+
 def test_a_skill_costs_a_short_line_and_past_thirty_only_its_name(treadle, server, home):
     for n in range(30):
-        skill(home, f"s{n}", f"Topic{n}. " + ("Long words. " if n % 2 else "長い説明。") * 200)
+        skill(home, f"s{n}", f"Topic{n}. " + DESCRIPTIONS[n % len(DESCRIPTIONS)] * 20)
     treadle.tools()
     lines = [line for line in server.requests[-1].system.splitlines() if line.startswith("- s")]
-    assert len(lines) == 30 and max(len(line.encode()) for line in lines) <= 200
+    tokens = [len(bpe_openai.get_encoding("o200k_base").encode(f"{line}\n")) for line in lines]
+    assert len(lines) == 30 and max(tokens) <= 60 and len(lines[0]) > 150
 
     skill(home, "s30")
     (found,) = treadle.tools(call("skill", name="topic17"))
@@ -120,6 +133,8 @@ async def test_the_user_activates_a_skill_and_it_survives_compaction(treadle, se
         ("${@:-none}|${ARGUMENTS:-nil}", "", "none|nil"),
         ("${@:2}|${@:2:2}|${@:9}|${@:1:0}", "a b c d", "b c d|b c||"),
         ("$10|${1}0", "a b c d e f g h i j", "j|a0"),
+        ("Under $100, $1.", "please", "Under $100, please."),
+        ("Under $100.", "Be brief.", "Under $100.\n\nBe brief."),
         ("$1 $2", r"$2 $@\1", r"$2 $@\1"),
         ("$1|$2|$3", "doesn't work, isn't", "doesn't|work,|isn't"),
         ("$1|$2", "'it doesn't work' \"open", "it doesn't work|\"open"),

@@ -20,7 +20,7 @@ from treadle.mcp.server import Server
 
 async def mcp(session: Session, argument: str) -> str:
     shared, declared = session.project / SHARED_FILE, session.settings.mcp
-    findings = await report.check(_servers(session))
+    findings = await report.check(session.extensions.servers.values())
     findings += [each for each in session.extensions.problems if str(shared) in each.subject]
     lines = [f"{each.subject} ({each.state}): {each.detail}" for each in findings]
     lines += [f"MCP server {name} (off)" for name, each in declared.items() if not each.enabled]
@@ -31,7 +31,7 @@ async def mcp(session: Session, argument: str) -> str:
 
 def added(session: Session) -> Iterator[Command]:
     """The prompts that are known without starting anything."""
-    for server in _servers(session):
+    for server in session.extensions.servers.values():
         for prompt in server.known.prompts if server.known else ():
             name, summary = _name(server, prompt.name), one_line(prompt.description)
             yield Command(name, _hint(prompt), summary, partial(_use, server, prompt), group="MCP")
@@ -39,7 +39,7 @@ def added(session: Session) -> Iterator[Command]:
 
 async def discover(session: Session, name: str) -> None:
     """Ask the server that a command's name points to what prompts it has now."""
-    for server in _servers(session):
+    for server in session.extensions.servers.values():
         if name.lower().startswith(_name(server, "")):
             await server.catalog(live=True)
 
@@ -65,11 +65,6 @@ def _arguments(prompt: Prompt, typed: str) -> dict[str, str]:
     last = len(names) - 1
     values = [joined(given[n:] if n == last else given[n : n + 1]) for n in range(len(names))]
     return {name: value for name, value in zip(names, values, strict=True) if value}
-
-
-def _servers(session: Session) -> list[Server]:
-    servers = session.extensions.servers
-    return list(servers.by_name.values()) if servers else []
 
 
 def _name(server: Server, prompt: str) -> str:

@@ -55,7 +55,7 @@ class Api:
         """Add a tool. Unless it is `read_only`, its calls need approval and run one at a time."""
         if function is None:
             return partial(self.tool, read_only=read_only)
-        spec = as_tool(function, asks=not read_only, parallel=read_only)
+        spec = as_tool(function, read_only=read_only)
         self.tools[spec.schema.name] = spec
         return function
 

@@ -17,13 +17,13 @@ from treadle.extensions.calling import invoke
 class FunctionCall(Tool):
     function: Callable[..., object]
     arguments: Json
-    asks: bool
+    read_only: bool
 
     def title(self) -> str:
         return ", ".join(f"{name}={value!r}" for name, value in self.arguments.items())
 
     def effects(self, call: Call) -> Effects:
-        return Effects(opaque=self.asks)
+        return Effects(opaque=not self.read_only)
 
     async def preview(self, call: Call) -> str:
         return "\n".join(f"{name} = {value!r}" for name, value in self.arguments.items())
@@ -37,8 +37,8 @@ class FunctionCall(Tool):
         return Output(msgspec.json.encode(result, enc_hook=str).decode())
 
 
-def as_tool(function: Callable[..., object], *, asks: bool, parallel: bool = False) -> ToolSpec:
-    """With `asks`, each call needs the approval that an MCP tool's would."""
+def as_tool(function: Callable[..., object], *, read_only: bool = False) -> ToolSpec:
+    """Unless it is `read_only`, a call is judged and recorded as an MCP tool's is."""
     name = getattr(function, "__name__", "")
     if not re.fullmatch(r"[A-Za-z_]\w{0,63}", name, re.ASCII):
         raise UsageError(f"A tool needs a name of at most 64 letters and digits: {function!r}.")
@@ -51,9 +51,9 @@ def as_tool(function: Callable[..., object], *, asks: bool, parallel: bool = Fal
     def parse(arguments: Json) -> Tool:
         values = msgspec.structs.astuple(msgspec.convert(arguments, shape))
         named = zip(shape.__struct_encode_fields__, values, strict=True)
-        return FunctionCall(function, {key: v for key, v in named if key in arguments}, asks)
+        return FunctionCall(function, {key: v for key, v in named if key in arguments}, read_only)
 
-    return ToolSpec(ToolSchema(name, inspect.getdoc(function) or "", parameters), parse, parallel)
+    return ToolSpec(ToolSchema(name, inspect.getdoc(function) or "", parameters), parse, read_only)
 
 
 def _shape(function: Callable[..., object]) -> Any:

@@ -27,7 +27,7 @@ async def load(file: Path, session: Workspace) -> tuple[Api, str | None]:
             await outcome
     except (Exception, SystemExit) as error:
         problem = describe(error, str(file))
-        return _closed(Api(file, session), source, problem), problem
+        return _closed(api, source, problem), problem
     return api, None
 
 
@@ -42,13 +42,14 @@ def _setup_of(source: str, api: Api) -> Any:
     return module.setup
 
 
-def _closed(api: Api, source: str, problem: str) -> Api:
+def _closed(broken: Api, source: str, problem: str) -> Api:
     """A guard that cannot even load must not let through what it would have stopped."""
 
     async def refuse(workspace: Workspace, hook: object) -> NoReturn:
         raise Blocked(f"the guard {api.file} cannot be loaded, and the user must fix it. {problem}")
 
+    api, joined = Api(broken.file, broken.session), [each.event for each in broken.listeners]
     for event in GUARDS:
-        if re.search(rf"""\bon\(\s*(event\s*=\s*)?["']{event}["']""", source):
+        if event in joined or re.search(rf"""\bon\(\s*(event\s*=\s*)?["']{event}["']""", source):
             api.listeners.append(Listener(event, api.file.name, refuse, 0))
     return api

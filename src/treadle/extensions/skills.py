@@ -8,6 +8,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from itertools import accumulate
 from pathlib import Path
 
 import msgspec
@@ -19,8 +20,8 @@ from treadle.host import files
 
 DESCRIBED = 30
 """With more skills than this, the prompt has only their names."""
-LINE_BYTES = 200
-"""Under 60 tokens. Bytes follow tokens more closely than characters do, across scripts."""
+LINE_TOKENS = 56
+"""By an estimate, which leaves room for a real count of 60."""
 _NAME_LIMIT = 64
 _DESCRIPTION_LIMIT = 1024
 _HOW = 'When a task fits a skill, first load it: use(tool="skill", args={"name": NAME}).'
@@ -29,6 +30,8 @@ _HOW = 'When a task fits a skill, first load it: use(tool="skill", args={"name":
 class Skill(Struct, frozen=True):
     name: str
     description: str
+    summary: str
+    """Its line in the prompt."""
     for_model: bool
     """False if only the user may invoke it."""
     file: str
@@ -60,14 +63,7 @@ def advertise(skills: Iterable[Skill]) -> str | None:
     if len(offered) > DESCRIBED:
         names = " ".join(skill.name for skill in offered)
         return f"{_HOW} Any other word searches them. Skills: {names}"
-    return "\n".join([_HOW, *map(summary, offered)]) if offered else None
-
-
-def summary(skill: Skill) -> str:
-    line = f"- {skill.name}: {skill.description}".encode()
-    if len(line) <= LINE_BYTES:
-        return line.decode()
-    return line[: LINE_BYTES - 3].decode(errors="ignore") + "…"
+    return "\n".join([_HOW, *(skill.summary for skill in offered)]) if offered else None
 
 
 def _files(folder: str) -> Iterator[tuple[str, tuple[int, int]]]:
@@ -97,9 +93,26 @@ def _parse(file: str, version: tuple[int, int]) -> Skill:
         raise UsageError(f"Its name must be text of at most {_NAME_LIMIT} characters.")
     if not isinstance(description, str) or not description.strip():
         raise UsageError("Its front matter has no description.")
-    for_model = fields.get("disable-model-invocation") not in ("true", "True", "yes")
+    for_model = str(fields.get("disable-model-invocation")).lower() not in ("true", "yes", "on")
     name = one_line(name).lower().replace(" ", "-")
-    return Skill(name, one_line(description, _DESCRIPTION_LIMIT), for_model, file, version)
+    description = one_line(description, _DESCRIPTION_LIMIT)
+    return Skill(
+        name, description, _shortened(f"- {name}: {description}"), for_model, file, version
+    )
+
+
+def _shortened(line: str) -> str:
+    fits = sum(total <= LINE_TOKENS for total in accumulate(map(_tokens, line)))
+    return line if fits == len(line) else line[:fits].rstrip() + "…"
+
+
+def _tokens(character: str) -> float:
+    """Roughly what it costs. Loading a real tokenizer would take longer than a whole start."""
+    if character == " " or "a" <= character <= "z":
+        return 0.25
+    if "\u0370" <= character <= "\u07ff":  # Alphabets such as Greek, Cyrillic and Arabic.
+        return 0.5
+    return 1 if character.isascii() or character.isalpha() else 2
 
 
 def _load_cache(cache: Path) -> dict[str, Skill]:

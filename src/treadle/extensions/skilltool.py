@@ -11,7 +11,7 @@ from treadle.core.errors import ToolError
 from treadle.core.text import did_you_mean, well_formed
 from treadle.core.tools import Call, Output, Tool, ToolSpec
 from treadle.core.workspace import Workspace
-from treadle.extensions.skills import Skill, summary
+from treadle.extensions.skills import Skill
 from treadle.host.files import read_document
 
 FILES_LISTED = 30
@@ -32,10 +32,8 @@ def spec(skills: Mapping[str, Skill]) -> ToolSpec:
             word = self.name.strip().lower()
             if word in offered:
                 return Output(activate(offered[word], call.workspace))
-            if found := [
-                s for s in offered.values() if word in f"{s.name} {s.description}".lower()
-            ]:
-                return Output("\n".join(["Skills that match:", *map(summary, found)]))
+            if found := [skill.summary for skill in offered.values() if _fits(skill, word)]:
+                return Output("\n".join(["Skills that match:", *found]))
             raise ToolError(f"There is no skill named {word!r}.{did_you_mean(word, offered)}")
 
     return ToolSpec.of("skill", LoadSkill)
@@ -55,6 +53,10 @@ def activate(skill: Skill, workspace: Workspace) -> str:
     if workspace.conversation.facts.get(fact) != standing:
         workspace.conversation.add(Fact(fact, standing))
     return text
+
+
+def _fits(skill: Skill, words: str) -> bool:
+    return all(word in f"{skill.name} {skill.description}".lower() for word in words.split())
 
 
 def _bundled(file: Path) -> Iterator[str]:

@@ -33,8 +33,8 @@ class Template(Struct, frozen=True):
 
     def expand(self, typed: str) -> str:
         given = list(words(typed))
-        text, placeholders = re.subn(_PLACEHOLDER, lambda found: _value(found, given), self.body)
-        return text if placeholders or not given else f"{text}\n\n{typed}"
+        text = re.sub(_PLACEHOLDER, lambda found: _value(found, given), self.body)
+        return text if text != self.body or not given else f"{text}\n\n{typed}"
 
 
 class Word(Struct, frozen=True):
@@ -79,6 +79,8 @@ def _value(placeholder: re.Match[str], given: list[Word]) -> str:
         return joined(rest[: int(placeholder["length"] or len(rest))])
     which = placeholder["bare"] or placeholder["braced"]
     chosen = given[int(which) - 1 : int(which)] if which.isdigit() else given
+    if not chosen and placeholder["bare"] and which.isdigit() and len(which) > 1:
+        return placeholder[0]  # A price, such as $100.
     return joined(chosen) or placeholder["default"] or ""
 
 

@@ -1,5 +1,6 @@
 """Servers as they are declared: a project's `.mcp.json`, and `${VARIABLES}` in any declaration."""
 
+import json
 import os
 import re
 from collections.abc import Callable
@@ -10,33 +11,54 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from treadle.core.errors import UsageError
-from treadle.core.messages import Json
 from treadle.core.settings import McpSettings
 from treadle.core.text import well_formed
 from treadle.host.files import read_document
 
-_SHARED_KEYS = ("command", "args", "env", "url", "headers")  # Other agents add keys of their own.
-
 
 class _File(Struct):
-    servers: dict[str, Json] = msgspec.field(name="mcpServers")
+    servers: dict[str, object] = msgspec.field(name="mcpServers")
+
+
+class _Entry(Struct):
+    """Other agents add keys of their own, and take a number wherever text belongs."""
+
+    type: str | None = None
+    command: str | None = None
+    args: list[str | int | float] | None = None
+    env: dict[str, str | int | float | bool] | None = None
+    url: str | None = None
+    headers: dict[str, str] | None = None
+    enabled: bool = True
+    disabled: bool = False
+    cwd: str | None = None
+
+    def settings(self) -> McpSettings:
+        if self.type == "sse":
+            raise UsageError("The deprecated HTTP+SSE transport is not supported.")
+        if self.cwd not in (None, "", ".", "${workspaceFolder}"):
+            raise UsageError("`cwd` is not supported: a server starts in the project's folder.")
+        return McpSettings(
+            command=self.command,
+            args=[_text(argument) for argument in self.args or ()],
+            env={name: _text(value) for name, value in (self.env or {}).items()},
+            url=self.url,
+            headers=self.headers or {},
+            enabled=self.enabled and not self.disabled,
+        )
 
 
 def read_shared(path: Path, broken: Callable[[str, str], None]) -> dict[str, McpSettings]:
     """The servers of an `.mcp.json`. `broken` is told of each that cannot be used."""
     try:
-        entries = msgspec.json.decode(well_formed(read_document(path)), type=_File).servers
-    except (UsageError, msgspec.DecodeError, RecursionError) as error:
+        entries = msgspec.convert(json.loads(well_formed(read_document(path))), _File).servers
+    except (UsageError, ValueError, RecursionError) as error:
         broken(str(path), str(error))
         return {}
     servers = {}
     for name, entry in entries.items():
-        known = {key: entry[key] for key in _SHARED_KEYS if key in entry}
-        known["enabled"] = entry.get("enabled", not entry.get("disabled"))
         try:
-            if entry.get("type") == "sse":
-                raise UsageError("The deprecated HTTP+SSE transport is not supported.")
-            servers[name] = msgspec.convert(known, McpSettings)
+            servers[name] = msgspec.convert(entry, _Entry).settings()
         except (UsageError, msgspec.ValidationError) as error:
             broken(f"{name} in {path}", str(error))
     return servers
@@ -54,6 +76,10 @@ def resolved(settings: McpSettings) -> McpSettings:
         url=settings.url and _expand(settings.url),
         headers={name: _expand(value) for name, value in settings.headers.items()},
     )
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
 
 
 def _expand(text: str) -> str:

@@ -1,7 +1,8 @@
 """A session's servers, as the toolbox sees them.
 
 The prompt has one word for each server, whether or not it works, so no server can change or delay
-a request. Nothing more is imported until the model or the user asks for one.
+a request. A server that has never worked is tried in the background, so that its failure is named:
+once any server is needed, or soon after the start if a person is there to mend it.
 """
 
 from __future__ import annotations
@@ -22,6 +23,8 @@ from treadle.mcp.names import PREFIX, server_name
 if TYPE_CHECKING:
     from treadle.mcp.server import Server
 
+TRIAL_DELAY_SECONDS = 1
+
 
 class Host(Struct, frozen=True):
     """What servers need of the session."""
@@ -32,9 +35,11 @@ class Host(Struct, frozen=True):
 
 
 class Servers:
-    def __init__(self, declared: Mapping[str, McpSettings], host: Host) -> None:
+    def __init__(self, declared: Mapping[str, McpSettings], host: Host, *, attended: bool) -> None:
         self._declared = {name: settings for name, settings in declared.items() if settings.enabled}
         self._host = host
+        loop = asyncio.get_running_loop()
+        self._timer = loop.call_later(TRIAL_DELAY_SECONDS, self._try_new) if attended else None
 
     @cached_property
     def by_name(self) -> dict[str, Server]:
@@ -50,6 +55,7 @@ class Servers:
             return None
         from treadle.mcp import tools
 
+        self._try_new()
         return await tools.find(self.by_name.values(), name)
 
     async def search(self, word: str) -> list[ToolSpec]:
@@ -58,5 +64,11 @@ class Servers:
         return await tools.search(self.by_name.values(), word)
 
     async def close(self) -> None:
+        if self._timer:
+            self._timer.cancel()
         if "by_name" in vars(self):
             await asyncio.gather(*(server.close() for server in self.by_name.values()))
+
+    def _try_new(self) -> None:
+        for server in self.by_name.values():
+            server.try_if_new()

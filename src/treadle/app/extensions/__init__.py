@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from contextlib import AsyncExitStack
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from treadle.extensions.moments import Listener
     from treadle.extensions.skills import Skill
     from treadle.extensions.templates import Template
+    from treadle.mcp.server import Server
     from treadle.mcp.source import Servers
 
 SHARED_FILE = ".mcp.json"
@@ -35,49 +36,44 @@ class Extensions:
     def __init__(self, session: Session, tools: Sequence[Callable[..., object]]) -> None:
         self.skills: dict[str, Skill] = {}
         self.loaded: list[Api] = []
-        self.servers: Servers | None = None
         self.problems: list[Finding] = []
-        self.travelling: list[str] = []
+        self.travelling: dict[str, ToolSpec] = {}
         """The tools that the program gave, which go with every request."""
         self._session = session
         self._functions = tools
+        self._mcp: Servers | None = None
         self._templates: dict[str, Template] | None = None
         self._sources: list[ToolSource] = []
         self._listeners: list[Listener] = []
-        self._exits = AsyncExitStack()
+        self._joined = ExitStack()
 
     async def open(self) -> None:
-        session = self._session
-        if session.parent:
-            self._borrow(session.parent.extensions)
+        if parent := self._session.parent:
+            self._borrow(parent.extensions)
         else:
-            self._find_skills()
-            await self._load_code()
-            self._declare_servers()
-        self._add_tools()
-        for source in self._sources:
-            session.tools.toolbox.sources.append(source)
-            self._exits.callback(session.tools.toolbox.sources.remove, source)
-        for listener in self._listeners:
-            self._exits.callback(listener.join(session, session.hooks))
-        if self.skills:
-            self._exits.callback(session.hooks.on(SessionStart, self._advertise_skills))
+            self._take_functions()
+            self._gather(await self._run_extensions())
+        self._join()
 
     async def close(self) -> None:
-        await self._exits.aclose()
+        self._joined.close()
+        if self._mcp:
+            await self._mcp.close()
 
     async def reload(self) -> None:
-        """Read the settings and every addition again. A broken config changes nothing."""
-        session = self._session
+        """Read the settings and every addition again.
+
+        The old guards hold until the new ones do, so a failure or an interrupt lifts none.
+        """
+        session, old_servers = self._session, self._mcp
         if session.runs.busy:
             raise UsageError("A run is under way. Let it end, or interrupt it first.")
         session.reload_settings()
-        await self.close()
-        self.skills, self.loaded, self.servers, self.problems = {}, [], None, []
-        self._templates, self._sources, self._listeners = None, [], []
-        if session.defaults.pop("providers", None):
-            session.reload_settings()
-        await self.open()
+        self.problems, self._templates = [], None
+        self._gather(await self._run_extensions())
+        self._join()
+        if old_servers:
+            await old_servers.close()
         if session.conversation.prefix:
             await session.prompts.renew_prefix()
 
@@ -86,6 +82,10 @@ class Extensions:
         from treadle.app.extensions.additions import diagnose
 
         return await diagnose(self._session)
+
+    @property
+    def servers(self) -> dict[str, Server]:
+        return self._mcp.by_name if self._mcp else {}
 
     @property
     def templates(self) -> dict[str, Template]:
@@ -103,69 +103,96 @@ class Extensions:
         folders = (folder / kind for folder in self._session.config_folders)
         return [folder for folder in folders if os.path.isdir(folder)]
 
+    def _join(self) -> None:
+        session, joined = self._session, self._joined
+        joined.close()
+        for source in self._sources:
+            session.tools.toolbox.sources.append(source)
+            joined.callback(session.tools.toolbox.sources.remove, source)
+        for listener in self._listeners:
+            joined.callback(listener.join(session, session.hooks))
+        if self.skills:
+            joined.callback(session.hooks.on(SessionStart, self._advertise_skills))
+
     def _borrow(self, parent: Extensions) -> None:
-        self.skills, self._sources = parent.skills, [*parent._sources]
+        self.skills, self._sources = parent.skills, parent._sources
         self._listeners = [listener for listener in parent._listeners if listener.is_about_tools]
 
-    def _find_skills(self) -> None:
+    def _take_functions(self) -> None:
+        if self._functions:
+            from treadle.app.extensions.additions import given_tools
+
+            self.travelling = given_tools(self._session, self._functions)
+
+    async def _run_extensions(self) -> list[Api]:
+        if not (folders := self._folders("extensions")):
+            return []
+        from treadle.app.extensions.additions import load_extensions
+
+        return await load_extensions(self._session, folders)
+
+    def _gather(self, loaded: list[Api]) -> None:
+        session = self._session
+        providers = {name: row for api in loaded for name, row in api.providers.items()}
+        if providers != session.defaults.get("providers", {}):
+            session.defaults["providers"] = providers  # The user's own keys for them still win.
+            session.reload_settings()
+        self.loaded, self.skills, self._mcp = loaded, self._find_skills(), self._declare_servers()
+        self._listeners = [
+            *(each for api in loaded for each in api.listeners),
+            *self._shell_hooks(),
+        ]
+        self._sources = [source for source in (self._added_tools(), self._mcp) if source]
+
+    def _find_skills(self) -> dict[str, Skill]:
         session = self._session
         places = [Path.home() / ".agents", session.home]
         if session.trusted:
             places += [session.project / ".agents", *session.config_folders[1:]]
-        if folders := [place / "skills" for place in places if os.path.isdir(place / "skills")]:
-            from treadle.extensions.skills import discover
+        if not (folders := [p / "skills" for p in places if os.path.isdir(p / "skills")]):
+            return {}
+        from treadle.extensions.skills import discover
 
-            cache = session.home / "cache" / "skills.json"
-            self.skills = discover(dict.fromkeys(folders), cache, self.skip)
+        return discover(dict.fromkeys(folders), session.home / "cache" / "skills.json", self.skip)
 
     async def _advertise_skills(self, hook: SessionStart) -> str | None:
         from treadle.extensions.skills import advertise
 
         return advertise(self.skills.values())
 
-    async def _load_code(self) -> None:
-        if folders := self._folders("extensions"):
-            from treadle.app.extensions.additions import load_extensions
+    def _shell_hooks(self) -> list[Listener]:
+        if not self._session.settings.hooks:
+            return []
+        from treadle.extensions import shell
 
-            self.loaded = await load_extensions(self._session, folders)
-            self._listeners += [listener for api in self.loaded for listener in api.listeners]
-        if self._session.settings.hooks:
-            from treadle.extensions import shell
+        self._session.models.remember_keys()  # So that none becomes a hook's argument.
+        return [shell.listener(hook) for hook in self._session.settings.hooks]
 
-            self._session.models.remember_keys()  # So that none becomes a hook's argument.
-            self._listeners += map(shell.listener, self._session.settings.hooks)
-
-    def _declare_servers(self) -> None:
+    def _declare_servers(self) -> Servers | None:
         session = self._session
         declared, shared = session.settings.mcp, session.project / SHARED_FILE
         if session.trusted and os.path.exists(shared):
             from treadle.mcp.config import read_shared
 
             declared = read_shared(shared, self.skip) | declared
-        if declared:
-            from treadle.mcp.source import Host, Servers
+        if not declared:
+            return None
+        from treadle.mcp.source import Host, Servers
 
-            self.servers = Servers(declared, Host(session, self._key_variables, _image))
-            self._sources.append(self.servers)
-            self._exits.push_async_callback(self.servers.close)
+        host = Host(session, self._key_variables, _image)
+        return Servers(declared, host, attended=session.attended)
 
     def _key_variables(self) -> set[str]:
         self._session.models.remember_keys()  # A variable of any name may hold one.
         return self._session.models.key_variables()
 
-    def _add_tools(self) -> None:
-        specs: dict[str, ToolSpec] = {}
-        if self._functions:
-            from treadle.app.extensions.additions import given_tools
+    def _added_tools(self) -> ToolSource | None:
+        specs = {name: spec for api in self.loaded for name, spec in api.tools.items()}
+        if not (specs or self.travelling or self.skills):
+            return None
+        from treadle.extensions.source import AddedTools
 
-            specs = given_tools(self._functions)
-        self.travelling = list(specs)
-        specs = {name: spec for api in self.loaded for name, spec in api.tools.items()} | specs
-        skills = {} if self._session.parent else self.skills
-        if specs or skills:
-            from treadle.extensions.source import AddedTools
-
-            self._sources.insert(0, AddedTools(specs, skills))
+        return AddedTools(specs | self.travelling, self.skills)
 
 
 def _image(data: bytes) -> Image:

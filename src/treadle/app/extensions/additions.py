@@ -24,13 +24,17 @@ if TYPE_CHECKING:
 _BUILT_IN = {USE, SKILL, *TOOLS}
 
 
-def given_tools(functions: Sequence[Callable[..., object]]) -> dict[str, ToolSpec]:
-    """The program that hands these over has approved of them, so their calls do not ask."""
+def given_tools(
+    session: Session, functions: Sequence[Callable[..., object]]
+) -> dict[str, ToolSpec]:
+    """The program that hands these over has approved of them, so each gets an `allow` rule."""
     specs: dict[str, ToolSpec] = {}
-    for spec in (as_tool(function, asks=False) for function in functions):
-        if (name := spec.schema.name) in _BUILT_IN or name in specs:
+    for spec in map(as_tool, functions):
+        if (name := spec.schema.name).lower() in _BUILT_IN or name in specs:
             raise UsageError(f"There is already a tool named {name}.")
         specs[name] = spec
+    session.defaults["permissions"] = {"allow": list(specs)}
+    session.reload_settings()
     return specs
 
 
@@ -45,9 +49,6 @@ async def load_extensions(session: Session, folders: list[Path]) -> list[Api]:
             del api.tools[name]
             session.extensions.skip(f"the tool {name} of {file}", "Its name is taken.")
         loaded.append(api)
-    if providers := {name: row for api in loaded for name, row in api.providers.items()}:
-        session.defaults["providers"] = providers  # The user's own keys for them still win.
-        session.reload_settings()
     return loaded
 
 
@@ -62,7 +63,7 @@ async def diagnose(session: Session) -> list[Finding]:
             prepare(hook)
         except UsageError as error:
             findings.append(Finding(f"Hook `{hook.command}`", "failed", str(error)))
-    return findings + await check(extensions.servers.by_name.values() if extensions.servers else ())
+    return findings + await check(extensions.servers.values())
 
 
 def census(session: Session) -> str:
@@ -73,6 +74,6 @@ def census(session: Session) -> str:
         "template": len(extensions.templates),
         "extension": sum(str(api.file) not in broken for api in extensions.loaded),
         "shell hook": len(session.settings.hooks),
-        "MCP server": len(extensions.servers.names()) if extensions.servers else 0,
+        "MCP server": len(extensions.servers),
     }
     return ", ".join(count(number, noun) for noun, number in numbers.items())

@@ -111,7 +111,7 @@ async def _login(flags: Namespace) -> int:
     from treadle.mcp.oauth import log_in
 
     async with Session(trust=flags.trust) as session:
-        known = session.extensions.servers.by_name if session.extensions.servers else {}
+        known = session.extensions.servers
         if flags.name not in known:
             hint = did_you_mean(flags.name, known)
             raise UsageError(f"There is no MCP server named {flags.name}.{hint}")
