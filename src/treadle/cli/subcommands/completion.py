@@ -7,6 +7,7 @@ import shtab
 from treadle.cli.flags import main_parser
 from treadle.cli.subcommands import SUBCOMMANDS
 from treadle.core.lazy import load
+from treadle.providers.table import PROVIDERS
 
 _FILE_METAVARS = ("PATH", "FILE", "ID_OR_FILE")
 
@@ -25,5 +26,7 @@ async def main(flags: Namespace) -> int:
     for action in (action for parser in parsers for action in parser._actions):
         if action.metavar in _FILE_METAVARS:
             vars(action)["complete"] = shtab.FILE
+        elif action.dest == "provider" or action.metavar == "PROVIDER":
+            action.choices = list(PROVIDERS)
     print(shtab.complete(root, flags.shell))
     return 0
