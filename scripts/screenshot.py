@@ -24,7 +24,7 @@ ROOT = Path(__file__).parents[1]
 sys.path.insert(0, str(ROOT / "tests"))
 
 from harness.driver import Treadle, commit_all, write  # noqa: E402
-from harness.server import ModelServer, Reply, bash, call, stream  # noqa: E402
+from harness.server import ModelServer, Reply, bash, call, error, stream  # noqa: E402
 from harness.terminal import Terminal  # noqa: E402
 
 ROWS = 60
@@ -106,6 +106,26 @@ def scenes(theme: str, columns: int) -> Iterator[tuple[str, str]]:
             terminal.send("/hotkeys")
             terminal.see("ctrl+y")
             yield "keys", _settled(terminal)
+            yield from _busy_scenes(terminal, server)
+
+
+def _busy_scenes(terminal: Terminal, server: ModelServer) -> Iterator[tuple[str, str]]:
+    pause = threading.Event()
+    states = {"Read the callers": "completed", "Add jitter": "in_progress", "Test": "pending"}
+    todos = [{"text": text, "status": status} for text, status in states.items()]
+    server.play(call("todowrite", todos=todos), call("read", path="retries.py"))
+    server.play(error(429, "Rate limit reached"), call("task", prompt="Find who calls backoff"))
+    server.play(call("grep", pattern="backoff"), stream(pause.wait, {"content": ANSWER}))
+    server.play(bash("pip install tenacity"))
+    terminal.send("/clear")
+    terminal.idle()
+    terminal.send("Add jitter, so that clients do not retry in step.")
+    terminal.see("grep backoff")
+    terminal.send("Keep it under a second.")
+    yield "working", _settled(terminal)
+    pause.set()
+    terminal.see("y yes")
+    yield "command", _settled(terminal)
 
 
 def _settled(terminal: Terminal) -> str:

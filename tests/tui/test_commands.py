@@ -1,13 +1,15 @@
 """Every slash command, typed into a real terminal."""
 
 import base64
+import os
 import re
-import subprocess
+import shutil
 import tomllib
+from pathlib import Path
 
 import pytest
 
-from harness.driver import commit_all, write
+from harness.driver import COMMAND, commit_all, write
 from harness.server import call, respond
 from treadle.commands.table import COMMANDS
 from treadle.config.keys import BINDINGS
@@ -31,7 +33,7 @@ TOURS = {
         ("/new", "Started a new session."),
         ("/compact", "nothing to compact"),
         ("/import out.jsonl", "It is made."),
-        ("/resume", "type to search"),
+        ("/resume", "esc cancel"),
         ("first", "Resumed"),
         ("/init", "Studied."),
         ("/fork 1", "Forked as session"),
@@ -116,7 +118,7 @@ def test_a_key_is_hidden_as_it_is_typed_even_after_a_mistyped_command(ui, home):
     terminal.until(lambda: terminal.draft == f"/setkey {'•' * len(KEY)}")
     terminal.press("C-c")
     terminal.type(f"/setky {KEY}\r")
-    terminal.see("There is no command /setky. Did you mean setkey?")
+    terminal.see("There is no command /setky. Did you mean /setkey?")
     terminal.press("C-c")
     terminal.type("q\r")
     assert terminal.exit_code() == 0
@@ -238,26 +240,49 @@ def test_config_opens_the_personal_instructions(treadle, home):
     assert missing.code == 2 and "no-such-editor is not installed" in missing.err
 
 
-@pytest.mark.parametrize(
-    ("words", "offered"),
-    [
-        ("ses", "sessions"),
-        ("--full-a", "--full-auto"),
-        ("-a auto", "auto-edit"),
-        ("mcp li", "list"),
-    ],
-)
-def test_bash_completes_subcommands_flags_and_values(treadle, words, offered):
-    script = treadle.command("completion", "bash").out
-    probe = f"COMP_WORDS=(treadle {words}); COMP_CWORD={len(words.split())}; _shtab_treadle"
-    answer = subprocess.check_output(["bash", "-c", f'{script}\n{probe}; echo "${{COMPREPLY[@]}}"'])
-    assert answer.decode().split() == [offered]
+SHELLS = {
+    "bash --norc": 'eval "$(treadle completion bash)"',
+    "zsh -f": 'autoload -U compinit; compinit -uD; eval "$(treadle completion zsh)"',
+    "fish -N": "treadle completion fish | source",
+}
+COMPLETED = {
+    "ses": "sessions",
+    "--full-a": "--full-auto",
+    "-a auto": "-a auto-edit",
+    "-p deeps": "-p deepseek",
+    "login gro": "login groq",
+    "mcp li": "mcp list",
+    "-i pic": "-i picture.png",
+}
 
 
-@pytest.mark.parametrize("shell", ["zsh", "fish"])
-def test_other_shells_get_a_script(treadle, shell):
-    script = treadle.command("completion", shell).out
-    assert "approval-mode" in script and "sessions" in script
+@pytest.mark.parametrize("shell", SHELLS)
+def test_a_shell_completes_subcommands_flags_and_values(terminal, project, shell):
+    if not shutil.which(shell.split()[0]):
+        pytest.skip(f"{shell.split()[0]} is not installed")
+    write(project / "picture.png", "")
+    prompt = terminal(env={"PATH": f"{Path(COMMAND).parent}:{os.defpath}"}).open(*shell.split())
+    prompt.type(f"{SHELLS[shell]}; echo load''ed\r")
+    prompt.see("loaded")
+    for start, whole in COMPLETED.items():
+        prompt.type(f"treadle {start}\tx")
+        prompt.see(f"treadle {whole} x")
+        prompt.press("C-u")
+
+
+def test_a_command_typed_into_a_picker_closes_it_and_runs(ui):
+    terminal = ui()
+    terminal.send("/approval")
+    terminal.see("esc cancel")
+    terminal.type("/approval plan\r")
+    terminal.see("test-model  plan")
+
+
+def test_the_wizard_can_be_left_for_a_command(terminal):
+    first = terminal().start()
+    first.see("Which model?")
+    first.type("/clearhistory\r")
+    first.see("There is no model to use yet", "Forgot 1 past prompt.")
 
 
 def test_a_headless_run_imports_none_of_the_ui(treadle, server):

@@ -123,7 +123,26 @@ def test_todos_and_sub_agents_are_visible(ui, server):
     terminal.send("Go.")
     terminal.see("✓ Look", "◐ Leap", "● task", "│ bash echo inside")
     gate.set()
-    terminal.see("✓ task", "Over.")
+    terminal.see("✓ task Explore\n  │ Found. Done.", "Over.", "To do · 1 of 2 done")
+    assert "todowrite" not in terminal.text
+
+
+def test_enter_takes_no_file_from_a_menu_that_was_never_seen(ui, server, project):
+    write(project / "alphabet.txt", "")
+    server.play("Sent.")
+    terminal = ui()
+    terminal.type("Ask @a")
+    terminal.see("❯ alphabet.txt")
+    terminal.type("l\r")
+    terminal.see("Sent.")
+    assert said(server.requests[0]) == ["Ask @al"]
+
+
+def test_a_reason_that_repeats_is_given_once(ui, server):
+    server.play(*[error(429, "Slow down", Retry_After="0")] * 3, "Through.")
+    terminal = ui()
+    terminal.send("Go.")
+    assert terminal.see("Through.").count("Slow down") == 1
 
 
 def test_a_finished_job_wakes_the_agent(ui, server, project):
@@ -198,7 +217,7 @@ def test_shift_tab_cycles_modes_and_a_plan_can_be_accepted(ui, server, project):
         terminal.press("BTab")
         terminal.see(f"test-model  {mode}")
     terminal.send("Plan it.")
-    terminal.see("The plan: make it.", "type to search")
+    terminal.see("The plan: make it.", "esc cancel")
     terminal.type("auto-edit\r")
     terminal.see("Made.", "test-model  auto-edit")
     assert (project / "made").exists()

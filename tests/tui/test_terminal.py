@@ -13,6 +13,7 @@ import pytest
 
 from harness.driver import COMMAND, is_running, wait_until, write
 from harness.server import bash, error, stream
+from treadle.config.themes import THEMES
 from treadle.core.messages import Reply, Text, UserMessage
 
 
@@ -96,6 +97,53 @@ def test_narrowing_the_terminal_mid_stream_leaves_no_debris(ui, server):
     held = terminal.text
     assert [held.count(f"{n:02} 漢字") for n in range(30)] == [1] * 30
     assert (held.count("test-model"), held.count("Writing"), held.count("─" * 20)) == (1, 0, 0)
+
+
+def test_dragging_the_window_narrower_neither_repeats_nor_loses_a_word(ui, server):
+    """T3"""
+    words = [f"w{n:03}" for n in range(600)]
+    pieces = (word + ("\n" if n % 20 == 19 else " ") for n, word in enumerate(words))
+    server.play(text(*pieces, pause=0.004))
+    terminal = ui(columns=160)
+    terminal.send("Go.")
+    terminal.see("w100")
+
+    for columns in range(155, 40, -7):
+        terminal.resize(columns, 30)
+        time.sleep(0.03)
+
+    terminal.see("w599")
+    assert re.findall(r"w\d{3}", terminal.idle()) == words
+
+
+def test_what_is_typed_before_the_first_frame_is_sent(terminal, treadle, server):
+    server.play("First.", "Second.")
+    early = terminal().start(*treadle.model_flags, before="read go; ")
+    early.type("\rTyped ahead\r")
+    early.see("First.")
+    early.idle()
+    early.tmux("send-keys", "In one burst", "Enter")
+    early.see("Second.")
+    sent = [request.messages[-1]["content"] for request in server.requests]
+    assert sent == ["Typed ahead", "In one burst"]
+
+
+@pytest.mark.parametrize(
+    ("theme", "background", "expected"),
+    [("auto", "ffff/ffff/dddd", "light"), ("auto", "1e/1e/2e", "dark"), ("dark", "f/f/f", "dark")],
+)
+def test_the_theme_follows_the_terminals_background_unless_one_is_chosen(
+    ui, treadle, server, theme, background, expected
+):
+    treadle.configure(f'theme = "{theme}"')
+    server.play("Some `code` here.")
+    terminal = ui(env={"COLORTERM": "truecolor"})
+    terminal.type(f"Go\x1b]11;rgb:{background}\x1b\\.\r")
+    terminal.see("Some code here.")
+    colour = ";".join(map(str, THEMES[expected].type.to_bytes(3)))
+    terminal.until(lambda: f"{colour}mcode" in terminal.output)
+    assert ("\x1b]11;?" in terminal.output) == (theme == "auto")
+    assert server.requests[0].messages[-1]["content"] == "Go."
 
 
 def test_the_cursor_follows_wide_text_and_backspace_takes_whole_graphemes(ui, server):

@@ -9,7 +9,7 @@ from treadle.commands.base import Draft, Outcome, Screen, Show
 from treadle.commands.dispatch import available
 from treadle.config.keys import BINDINGS
 from treadle.config.past_prompts import PastPrompts
-from treadle.config.themes import THEMES
+from treadle.config.themes import CHOICES
 from treadle.core.errors import UsageError
 from treadle.core.questions import Option, Question
 from treadle.core.text import count, one_line
@@ -23,16 +23,16 @@ async def theme(session: Session, argument: str) -> Outcome:
 
     name = argument.lower()
     if not name:
-        options = [Option(name, name, theme.summary) for name, theme in THEMES.items()]
+        options = [Option(name, name, summary) for name, summary in CHOICES.items()]
         answer = await session.ask(Question("choice", "Theme", options, [session.settings.theme]))
         if answer is None:
-            return f"The theme is {session.settings.theme}. Choose from {', '.join(THEMES)}."
+            return f"The theme is {session.settings.theme}. Choose from {', '.join(CHOICES)}."
         name = answer.value
     return change(session, "theme", name)
 
 
 def themes(session: Session) -> Sequence[str]:
-    return list(THEMES)
+    return list(CHOICES)
 
 
 async def history(session: Session, argument: str) -> Outcome:
@@ -90,5 +90,5 @@ def _listing(rows: Sequence[tuple[str, str, str]]) -> Show:
     for group, name, summary in rows:
         row = " | ".join(one_line(cell).replace("|", "\\|") for cell in (f"`{name}`", summary))
         groups.setdefault(group, ["| | |", f"| **{group}** | |"]).append(f"| {row} |")
-    _, first, *rest = (line for lines in groups.values() for line in lines)
-    return Show("\n".join([first, "|---|---|", *rest]), "markdown")
+    empty, *rest = (line for lines in groups.values() for line in lines)
+    return Show("\n".join([empty, "|---|---|", *rest]), "markdown")

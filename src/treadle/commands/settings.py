@@ -14,8 +14,8 @@ from msgspec import inspect as types
 
 from treadle.app.session import Session
 from treadle.commands.base import Outcome
+from treadle.config import themes
 from treadle.config.load import FILE_NAME
-from treadle.config.themes import THEMES
 from treadle.core.errors import UsageError
 from treadle.core.questions import Option, Question
 from treadle.core.settings import Settings
@@ -58,8 +58,8 @@ def change(session: Session, name: str, value: object) -> str:
     """Save a setting and apply it. None removes it from the file."""
     from treadle.config.edit import save_setting
 
-    if name == "theme" and value not in (None, *THEMES):
-        raise UsageError(f"There is no theme {value!r}.{did_you_mean(str(value), THEMES)}")
+    if name == "theme" and value not in (None, *themes.CHOICES):
+        raise UsageError(f"There is no theme {value!r}.{did_you_mean(str(value), themes.CHOICES)}")
     mode = session.settings.approval_mode
     save_setting(session.home, name.split("."), value)
     session.reload_settings()
@@ -76,7 +76,7 @@ def change(session: Session, name: str, value: object) -> str:
 
 async def _pick(session: Session) -> str:
     options = [
-        Option(name, one_line(f"{name} = {_current(session, name)}", 40), setting.summary)
+        Option(name, one_line(f"{name} = {_current(session, name)}", 32), setting.summary)
         for name, setting in _table().items()
     ]
     answer = await session.ask(Question("choice", "Settings", options))

@@ -26,6 +26,9 @@ class Theme(Struct, frozen=True):
     """For a terminal with 256 colours, where the nearest to a faint tint is a grey."""
 
 
+AUTO = "auto"
+"""Whichever theme suits the background that the terminal reports, else the dark one."""
+
 THEMES = {
     "dark": Theme(
         "For a dark terminal",
@@ -68,3 +71,5 @@ THEMES = {
         coarse={"added": 0xD7FFD7, "removed": 0xFFD7D7, "panel": 0xEEEEEE},
     ),
 }
+
+CHOICES = {AUTO: "Ask the terminal"} | {name: theme.summary for name, theme in THEMES.items()}

@@ -48,7 +48,8 @@ def _require_known(ui: Ui, line: str) -> None:
     name, commands = line[1:].split()[0], available(ui.session)
     from_server = ":" in name  # Its prompts may be known only once it has been asked.
     if not (name in commands or name.lower() in commands or from_server):
-        raise UsageError(f"There is no command /{name}.{did_you_mean(name, commands)}")
+        nearest = did_you_mean(f"/{name}", (f"/{known}" for known in commands))
+        raise UsageError(f"There is no command /{name}.{nearest}")
 
 
 def queue(ui: Ui) -> None:

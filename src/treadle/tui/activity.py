@@ -43,10 +43,8 @@ class Activity:
                 self._written += event.size
                 self._doing = f"Preparing {event.name} · {count(self._written, 'character')}"
             case events.ToolStarted():
-                self._doing, self._calls[event.call_id] = (
-                    "Working",
-                    Running(event.name, event.title),
-                )
+                self._doing = "Working"
+                self._calls[event.call_id] = Running(event.name, event.title)
             case events.ToolOutput():
                 self._add_output(event.call_id, event.text)
             case events.ChildEvent(event=events.ToolStarted() as inner):
@@ -71,8 +69,9 @@ class Activity:
             rows.append(calls.heading([("accent", "●")], call.name, call.title, room))
             rows += calls.tail(call.output, room, calls.OUTPUT_LINES if len(self._calls) < 3 else 1)
         wait = self._retry_at - time.monotonic()
-        doing = f"Retrying in {blocks.duration(math.ceil(wait))}" if wait > 0 else self._doing
-        clock = f" · {blocks.duration(seconds)} · esc to interrupt"
+        doing, clock = self._doing, f" · {blocks.duration(seconds)} · esc to interrupt"
+        if wait > 0:
+            doing, clock = f"Retrying in {blocks.duration(math.ceil(wait))}", " · esc to interrupt"
         line = clip([*spinner, ("", f" {one_line(doing)}"), ("muted", clock)], room)
         return [*([[], *rows] if rows else []), [], line, *self._todo_rows(room)]
 

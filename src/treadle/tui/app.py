@@ -52,8 +52,7 @@ class Ui:
         self._one_question = asyncio.Lock()
         self._typed_at = 0.0
         self.editor.buffer.on_text_insert += lambda _: self._typed()
-        self.display.region.focus(self.editor.buffer)
-        self.changed()
+        self.show(None)
 
     # What the session calls.
 
@@ -76,15 +75,15 @@ class Ui:
                 self.notify(question.text)
             if self.session.runs.busy or question.kind == "approval":
                 await self._pause_in_typing()
-            self.asking = Asking(question, self.transcript.scrollback)
-            self.display.region.focus(self.asking.dialog.buffer)
-            self.display.refresh(0)
+            self.show(asking := Asking(question, self.transcript.scrollback))
             try:
-                return await self.asking.answer
+                answer = await asking.answer
             finally:
-                self.asking = None
-                self.display.region.focus(self.editor.buffer)
-                self.changed()
+                self.show(None)
+            if answer and question.kind == "choice" and self.session.runs.busy:
+                chosen = (each.label for each in question.options if each.value == answer.value)
+                self.transcript.notice(" ".join([question.text, *chosen]))
+            return answer
 
     # What the display calls.
 
@@ -107,6 +106,12 @@ class Ui:
         self.transcript.output_folded = not self.session.settings.full_stdout
         self.status.changed()
         self.display.refresh(0)
+
+    def show(self, asking: Asking | None) -> None:
+        """Give the keys to this question, or back to the editor."""
+        self.asking = asking
+        self.display.region.focus(asking.dialog.buffer if asking else self.editor.buffer)
+        self.changed()
 
     def show_conversation(self) -> None:
         self.transcript.replay(self.session.history.transcript(), self.session.conversation.facts)

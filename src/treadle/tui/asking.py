@@ -9,6 +9,7 @@ from treadle.core.questions import Answer, Question
 from treadle.tui.device.region import Frame
 from treadle.tui.input.dialogs import DIALOGS
 from treadle.tui.lines import Line, band, chop, clip, hang, paragraphs, spelled_out
+from treadle.tui.render.blocks import rule
 from treadle.tui.render.diff import diff_lines
 from treadle.tui.render.highlight import Highlighter
 from treadle.tui.scrollback import Scrollback
@@ -38,8 +39,8 @@ class Asking:
             if not self._spilled:
                 self._scrollback.add(self._head)
             self._spilled, self._head = True, self._title(room)[:1]
-        hint = clip([("faint", f"  {self.dialog.hint}")], room)
-        return Frame([[], *self._head, []], self.dialog.field(), [*rows, [], hint])
+        hint = clip([("muted", f"  {self.dialog.hint}")], room)
+        return Frame([[], *self._head, []], self.dialog.field(), [*rows, rule(room), hint])
 
     def _settle(self, answer: Answer | None) -> None:
         seen = self._room or self.question.kind != "approval"

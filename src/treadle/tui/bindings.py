@@ -42,9 +42,11 @@ def bindings(ui: Ui) -> KeyBindings:
         bind(row.key, row.action in _OVER_QUESTIONS or ~asking, partial(_act, ui, row.action))
     for key in (*_FOR_QUESTIONS, "pageup", "pagedown"):
         bind(key, asking, partial(_answer, ui, key))
+    bind("/", Condition(lambda: _gives_way(ui)), partial(_begin_command, ui))
     for key, edit in _WHOLE_CHARACTERS.items():
         bind(key, ~has_selection, partial(_edit, edit))
     bind(Keys.BracketedPaste.value, True, partial(_paste, ui))
+    bind(Keys.Ignore.value, True, partial(_report, ui))
     bind("escape #", True, lambda event: None)  # Emacs would send the line, as a comment.
     return keys
 
@@ -63,8 +65,24 @@ def _answer(ui: Ui, key: str, event: KeyPressEvent) -> None:
         ui.asking.decline()
 
 
+def _gives_way(ui: Ui) -> bool:
+    return bool(ui.asking and ui.asking.dialog.gives_way and not ui.asking.dialog.buffer.text)
+
+
+def _begin_command(ui: Ui, event: KeyPressEvent) -> None:
+    assert ui.asking
+    ui.asking.decline()
+    ui.show(None)  # At once, since the command's other letters may be in the same read.
+    ui.editor.buffer.insert_text("/")
+
+
 def _paste(ui: Ui, event: KeyPressEvent) -> None:
     ui.asking.dialog.paste(typed(event.data)) if ui.asking else ui.editor.paste(event.data)
+
+
+def _report(ui: Ui, event: KeyPressEvent) -> None:
+    if event.data in ("dark", "light"):
+        ui.display.suit(event.data)
 
 
 def _edit(edit: Callable[[Buffer], object], event: KeyPressEvent) -> None:

@@ -9,14 +9,18 @@ from typing import Any
 
 from treadle.app.runs import failure
 from treadle.app.session import Session
-from treadle.config.themes import THEMES
+from treadle.config import themes
+from treadle.core.errors import UsageError
 from treadle.core.events import Notice
 from treadle.core.text import did_you_mean
 from treadle.host.system import on_termination
 from treadle.tui.app import Ui
 from treadle.tui.device.keyboard import keyboard
-from treadle.tui.jobs import Given, as_prompt
+from treadle.tui.jobs import Given, as_prompt, is_prompt
 from treadle.tui.render import blocks
+
+BACKGROUND_SECONDS = 0.05
+"""Time for the terminal to report its background, before a stored conversation is coloured."""
 
 
 async def run(
@@ -62,8 +66,6 @@ async def _serve(ui: Ui, prompt: str) -> None:
     async with ui.session as session:
         try:
             ui.status.watch(session)
-            if session.conversation.messages:
-                ui.show_conversation()
             ui.worker.backlog[:0] = filter(None, [prompt])
             ui.worker.start(partial(_begin, ui))
             await asyncio.Event().wait()
@@ -75,13 +77,19 @@ async def _serve(ui: Ui, prompt: str) -> None:
 
 async def _begin(ui: Ui) -> bool:
     session = ui.session
-    if (theme := session.settings.theme) not in THEMES:
-        ui.transcript.notice(
-            f"There is no theme {theme!r}.{did_you_mean(theme, THEMES)}", "warning"
-        )
+    if session.conversation.messages:
+        await asyncio.sleep(BACKGROUND_SECONDS)
+        ui.show_conversation()
+    if (theme := session.settings.theme) not in themes.CHOICES:
+        nearest = did_you_mean(theme, themes.CHOICES)
+        ui.transcript.notice(f"There is no theme {theme!r}.{nearest}", "warning")
     await session.safety.offer_trust()
     if not session.model.id:
-        await session.models.connect()
+        try:
+            await session.models.connect()
+        except UsageError as error:  # The wizard was left, perhaps to type a command.
+            ui.transcript.notice(str(error), "warning")
+            return not any(map(is_prompt, ui.worker.backlog))
     if ui.display.dumb:
         ui.transcript.add(ui.status.rows(ui.display.columns))
     return True

@@ -28,8 +28,9 @@ class Transcript:
         self.reply = LiveReply(self.scrollback)
         self.activity = Activity()
         self._streamed = False
+        self._retried_for = ""
         self._planned = False
-        """Whether this run has touched the to-do list."""
+        """Whether the to-do list has changed since it was last written out."""
 
     def handle(self, event: Event) -> None:
         self.activity.handle(event)
@@ -39,12 +40,12 @@ class Transcript:
                 self.reply.write(event.text, self.room)
             case events.ReasoningDelta():
                 self.reply.think(event.text)
+            case events.StepStarted():
+                self._retried_for = ""
             case Reply():
                 self._end_reply(event)
             case events.Retrying():
-                void = " The reply above was cut off, and starts again." * self._streamed
-                self._end_reply(None)
-                self.notice(event.reason + void, "warning")
+                self._retry(event.reason)
             case Result():
                 self._end_run(event)
             case _:
@@ -77,9 +78,25 @@ class Transcript:
                 self._record(inner)
             case events.TodosChanged():
                 self._planned = True
+                if all(todo.status == "completed" for todo in event.todos):
+                    self._record_todos()
             case events.FilesChanged() if event.files:
                 self._end_reply(None)
+                self._record_todos()
                 self.add(blocks.changes(event.files, self.room))
+
+    def _retry(self, reason: str) -> None:
+        void = " The reply above was cut off, and starts again." * self._streamed
+        self._end_reply(None)
+        if void or reason != self._retried_for:
+            self.notice(reason + void, "warning")
+        self._retried_for = reason
+
+    def _record_todos(self) -> None:
+        """The list is live until it is done, or the run ends."""
+        if self._planned and self.activity.todos:
+            self.add(blocks.todo_list(self.activity.todos, self.room))
+        self._planned = False
 
     def _end_reply(self, reply: Reply | None) -> None:
         if reply and not self._streamed:
@@ -91,9 +108,7 @@ class Transcript:
 
     def _end_run(self, result: Result) -> None:
         self._end_reply(None)
-        if self._planned:
-            self.add(blocks.todos(self.activity.todos, self.room))
-        self._planned = False
+        self._record_todos()
         if result.status == "interrupted":
             self.notice("Interrupted.", "warning")
         elif result.error:

@@ -3,27 +3,36 @@
 - A finished line is written once and never touched again. Scrollback is never cleared.
 - Nothing is drawn, and no timer runs, until something has changed.
 - A frame reaches the terminal in one write, so it never flickers.
+- Nothing is drawn while the window is being resized: its size is reported late, and a frame drawn
+  for the wrong width leaves debris.
 """
 
 import asyncio
+import math
 import sys
+import time
 from contextlib import suppress
 from typing import Protocol
 
-from prompt_toolkit.application import Application
+from prompt_toolkit.application import Application, application
 from prompt_toolkit.input import Input
-from prompt_toolkit.key_binding import KeyBindings
-from prompt_toolkit.output import DummyOutput
+from prompt_toolkit.key_binding import KeyBindings, KeyBindingsBase, merge_key_bindings
+from prompt_toolkit.key_binding.bindings import basic, cpr, emacs
+from prompt_toolkit.output import ColorDepth, DummyOutput
 from prompt_toolkit.renderer import CPR_Support
 from prompt_toolkit.utils import is_dumb_terminal
 
+from treadle.config.themes import AUTO
 from treadle.tui.device.dumb import DumbScreen
+from treadle.tui.device.keyboard import BACKGROUND_QUERY
 from treadle.tui.device.output import one_write, open_terminal, rewrapped_rows
 from treadle.tui.device.paint import Painter, colour_depth
 from treadle.tui.device.region import Frame, Region
 from treadle.tui.lines import Line
 
 FRAME_SECONDS = 1 / 15
+RESIZE_SECONDS = 0.35
+"""tmux reports a new size up to a quarter of a second after it has rewrapped its rows."""
 
 
 class Scene(Protocol):
@@ -42,7 +51,10 @@ class Display(Application[None]):
         self.region = Region(Painter("", colour_depth(self.terminal)))
         self._scene = scene
         self._size = 0, 0
+        self._theme, self._must_ask = "", False
         self._next_frame: asyncio.TimerHandle | None = None
+        self._resized_at = -math.inf
+        vars(application)["load_key_bindings"] = _emacs_bindings
         super().__init__(
             self.region.layout,
             include_default_pygments_style=False,
@@ -71,8 +83,14 @@ class Display(Application[None]):
         self._next_frame = loop.call_later(seconds, self._redraw)
 
     def set_theme(self, theme: str) -> None:
-        if theme != self.region.paint.theme:
-            self.region.paint = Painter(theme, self.region.paint.depth)
+        if theme != self._theme:
+            self._theme, self.region.paint = theme, Painter(theme, self.color_depth)
+            self._must_ask = theme == AUTO and self.color_depth != ColorDepth.DEPTH_1_BIT
+
+    def suit(self, background: str) -> None:
+        """The terminal has said that it is "dark" or "light"."""
+        if self._theme == AUTO:
+            self.region.paint = Painter(background, self.color_depth)
 
     def clear(self) -> None:
         self._redraw()
@@ -89,6 +107,11 @@ class Display(Application[None]):
             self._next_frame.cancel()
             self._next_frame = None
         if not self.is_running or self._running_in_terminal:
+            return
+        if (
+            wait := self._resized_at + RESIZE_SECONDS - time.monotonic()
+        ) > 0 and not render_as_done:
+            self.refresh(wait)
             return
         try:
             with one_write(self.output):
@@ -112,8 +135,17 @@ class Display(Application[None]):
             for line in finished:
                 self.region.paint.write(self.output, line, columns)
                 self.output.write_raw("\r\n")
-        self._size = columns, rows
+        self.output.write_raw(BACKGROUND_QUERY * self._must_ask)
+        self._size, self._must_ask = (columns, rows), False
         self.region.show(frame, columns, rows)
 
     def _on_resize(self) -> None:
-        self._redraw()
+        self._resized_at = time.monotonic()
+        self.refresh(0)
+
+
+def _emacs_bindings() -> KeyBindingsBase:
+    """prompt_toolkit would also build those for vi, search and the mouse, delaying the start."""
+    editing = basic.load_basic_bindings(), emacs.load_emacs_bindings()
+    selecting = emacs.load_emacs_shift_selection_bindings()
+    return merge_key_bindings([*editing, selecting, cpr.load_cpr_bindings()])

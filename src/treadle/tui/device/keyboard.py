@@ -4,8 +4,8 @@ import asyncio
 import os
 import re
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 
 from prompt_toolkit.application import get_app
 from prompt_toolkit.input import Input, create_input
@@ -14,8 +14,13 @@ from prompt_toolkit.key_binding import KeyPress
 from prompt_toolkit.keys import Keys
 from prompt_toolkit.utils import is_dumb_terminal
 
+from treadle.host.system import has_input
+
 PASTE_SECONDS = 0.7
 """After this much silence, a paste's end marker counts as lost."""
+BACKGROUND_QUERY = "" if sys.platform == "win32" else "\x1b]11;?\x07"
+"""Its answer arrives as `Keys.Ignore`, with "dark" or "light" as its data."""
+_BACKGROUND = r"\x1b\]11;rgba?:([\da-fA-F/]+)(?:\x07|\x1b\\)"
 _PASTE_START, _PASTE_END = "\x1b[200~", "\x1b[201~"
 _SEQUENCES = {
     "\x1b[27;2;13~": Keys.ControlJ,  # Shift+Enter, in its two spellings.
@@ -43,12 +48,20 @@ if sys.platform != "win32":
 
     class _Keyboard(Vt100Input):
         _silence: asyncio.TimerHandle | None = None
+        _typed_ahead = False
+
+        def attach(self, input_ready_callback: Callable[[], None]) -> AbstractContextManager[None]:
+            self._typed_ahead = has_input(self.fileno(), 0)
+            return super().attach(input_ready_callback)
 
         def read_keys(self) -> list[KeyPress]:
             data = self.stdin_reader.read(1 << 16)
-            if is_dumb_terminal():  # It may send whole lines, each ending in a line feed.
-                data = data.replace("\r\n", "\r").replace("\n", "\r")
-            elif not self._pasting and _is_unmarked_paste(data):
+            if report := re.search(_BACKGROUND, data):
+                self._buffer.append(KeyPress(Keys.Ignore, _shade(report[1])))
+                data = re.sub(_BACKGROUND, "", data)
+            if self._typed_ahead or is_dumb_terminal():  # Enter has become a line feed.
+                data, self._typed_ahead = re.sub("\r?\n", "\r", data), False
+            if not (self._pasting or is_dumb_terminal()) and _is_unmarked_paste(data):
                 data = _PASTE_START + data
             return self._parse(data)
 
@@ -69,6 +82,12 @@ if sys.platform != "win32":
             processor = get_app().key_processor
             processor.feed_multiple(self._parse(_PASTE_END))
             processor.process_keys()
+
+
+def _shade(colour: str) -> str:
+    """Of a colour such as "ffff/ffff/dddd", by the first digit of red, green and blue."""
+    digits = [int(part[:1] or "0", 16) for part in colour.split("/")[:3]]
+    return "light" if sum(digits) >= 24 else "dark"
 
 
 def _is_unmarked_paste(data: str) -> bool:

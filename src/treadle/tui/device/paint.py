@@ -21,7 +21,6 @@ _ATTRIBUTES = ("bold", "italic", "underline", "strike")
 
 class Painter:
     def __init__(self, theme: str, depth: ColorDepth) -> None:
-        self.theme = theme
         self.depth = depth
         self._colours = THEMES.get(theme, THEMES["dark"])
         self._style = cache(lambda words: " ".join(map(self._word, words.split())))

@@ -13,6 +13,8 @@ from treadle.tui.lines import Line, hang, paragraphs
 from treadle.tui.render.menu import menu
 
 SENTENCE_SECONDS = 1
+SHORT_LIST = 6
+"""Up to this many options, the search field appears only once it is typed in."""
 _STEPS = {"up": -1, "c-p": -1, "down": 1, "c-n": 1, "c-r": 1, "pageup": -8, "pagedown": 8}
 _MARK: Line = [("accent", "  › ")]
 
@@ -21,7 +23,8 @@ class Picker:
     """A list that typing narrows."""
 
     hint = "↑↓ move · enter choose · esc cancel"
-    placeholder = "type to search"
+    gives_way = True
+    """Whether a `/` at the start closes it and begins a command."""
 
     def __init__(self, question: Question, answer: Callable[[Answer], None]) -> None:
         self.question = question
@@ -54,7 +57,8 @@ class Picker:
             self.answer(Answer(self.shown[self.chosen].value))
 
     def field(self) -> Field:
-        return Field(self.buffer, _MARK, 3, placeholder=self.placeholder)
+        wanted = self.buffer.text or len(self.question.options) > SHORT_LIST
+        return Field(self.buffer, _MARK, 3 if wanted else 0, placeholder="type to search")
 
     def rows(self, room: int, height: int) -> list[Line]:
         return menu(self.shown, self.chosen, room, height) or [[("muted", "    No match")]]
@@ -88,7 +92,7 @@ class Entry(Picker):
     """Free text. A suggestion counts only while nothing is typed, or once it is moved to."""
 
     hint = "enter confirm · esc cancel"
-    placeholder = "type an answer"
+    gives_way = False
 
     def begin(self) -> None:
         self.buffer.document = Document("".join(self.question.default))
@@ -109,6 +113,9 @@ class Entry(Picker):
         suggested = self.shown and self.chosen >= 0
         super().accept() if suggested else self.answer(Answer(self.buffer.text.strip()))
 
+    def field(self) -> Field:
+        return Field(self.buffer, _MARK, 3, placeholder="type an answer")
+
     def rows(self, room: int, height: int) -> list[Line]:
         return menu(self.shown, self.chosen, room, height)
 
@@ -124,6 +131,7 @@ class Approval(Picker):
     """Only a key on its own answers it: none that is pasted, and none in a sentence."""
 
     hint = "y yes · n no · ↑↓ move · enter choose · esc stop"
+    gives_way = False
     _WHY = Option("why", "No, and say what to do instead")
 
     def begin(self) -> None:
@@ -159,7 +167,9 @@ class Approval(Picker):
             super().accept()
 
     def field(self) -> Field:
-        return Field(self.buffer, _MARK, 3 if self._explaining else 0)
+        return Field(
+            self.buffer, _MARK, 3 if self._explaining else 0, placeholder="what to do instead"
+        )
 
     def rows(self, room: int, height: int) -> list[Line]:
         first = 0
@@ -167,9 +177,10 @@ class Approval(Picker):
         for number, option in enumerate([] if self._explaining else self.shown):
             chosen = number == self.chosen
             mark = [("accent", "  ❯ " if chosen else "    "), ("muted", f"{number + 1} ")]
-            text = f"{option.label} ({option.hint})" if option.hint else option.label
+            label = paragraphs("bold accent" * chosen, option.label, room - 7)
+            hint = paragraphs("muted", option.hint, room - 7) if option.hint else []
             first = len(rows) if chosen else first
-            rows += hang(mark, paragraphs("bold accent" * chosen, text, room - 7))
+            rows += hang(mark, label + hint)
         return rows[max(0, min(first, len(rows) - height)) :][:height]
 
 

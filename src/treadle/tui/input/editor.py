@@ -72,8 +72,11 @@ class Editor:
 
     def settle(self) -> bool:
         """Take the menu's choice, as Enter means it. False if the line is not yet to be sent."""
+        unseen = self.buffer.document != self._offered_for  # Enter came right behind the text.
         options, word = self.options(), self.buffer.document.text_before_cursor[self._start :]
-        if not options or (not self._steered and any(word == o.value.strip() for o in options)):
+        if not options or (unseen and word.startswith("@")):
+            return True
+        if not self._steered and any(word == option.value.strip() for option in options):
             return True
         abbreviated = self._start == 0 and options[0].value.startswith(word)
         if self._steered or abbreviated or word.startswith("@"):

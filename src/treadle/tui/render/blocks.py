@@ -1,5 +1,6 @@
 """The small blocks of a transcript."""
 
+import re
 from collections.abc import Sequence
 
 from treadle import __version__
@@ -89,6 +90,12 @@ def todos(items: Sequence[Todo], room: int) -> list[Line]:
     ]
 
 
+def todo_list(items: Sequence[Todo], room: int) -> list[Line]:
+    done = sum(item.status == "completed" for item in items)
+    title = [("bold", "To do"), ("muted", f" · {done} of {len(items)} done")]
+    return [clip(title, room), *todos(items, room)]
+
+
 def changes(files: Sequence[FileChange], room: int) -> list[Line]:
     title = [("bold", f"{count(len(files), 'file')} changed"), ("muted", " · ")]
     title += [("accent", "/diff"), ("muted", " to review · ")]
@@ -110,6 +117,11 @@ def duration(seconds: float) -> str:
 
 def _wrapped(style: str, text: str, room: int) -> list[Line]:
     """An address or a path stays whole, so that it can be clicked or copied."""
-    return [
-        row for line in clean(text).strip("\n").split("\n") for row in wrap([(style, line)], room)
-    ]
+    rows = []
+    for line in clean(text).strip("\n").split("\n"):
+        # A table's last column, or a list's item, wraps under its own start.
+        lead = re.match(r".*  (?=\S)|- ", line)
+        start = lead.end() if lead and lead.end() <= room * 2 // 3 else 0
+        rest = wrap([(style, line[start:])], room - start)
+        rows += hang([(style, line[:start])], rest)
+    return rows

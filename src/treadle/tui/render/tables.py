@@ -1,7 +1,7 @@
 """Markdown tables. Cells wrap to fit; where even that fails, each row becomes a list."""
 
 import re
-from itertools import zip_longest
+from itertools import chain, zip_longest
 
 from treadle.tui.lines import Line, chop, styled, width, wrap
 from treadle.tui.render.inline import inline
@@ -22,7 +22,7 @@ def table(source: list[str], room: int) -> list[Line]:
         return _listed(grid, room)
     rows = [_row(cells, widths, rules) for cells in grid]
     rule = [("faint", (" " * GAP).join("─" * size for size in widths))]
-    return [*rows[0], rule, *(line for row in rows[1:] for line in row)]
+    return [*([*rows[0], rule] if any(head) else []), *chain.from_iterable(rows[1:])]
 
 
 def _cells(line: str) -> list[str]:
