@@ -249,7 +249,7 @@ async def test_scoped_models_are_cycled(watched, gateway):
     async with watched() as session:
         with pytest.raises(UsageError, match="scoped-models"):
             await session.models.cycle()
-        watched.answers = [Answer(ticked=["gateway/a", "gateway/b"])]
+        watched.answers = [Answer(ticked=["gateway/a", "groq/no-key", "gateway/b"])]
         await execute(session, "/scoped-models")
         assert [(await session.models.cycle()).id for _ in range(3)] == ["a", "b", "a"]
 
@@ -266,6 +266,23 @@ async def test_a_changed_setting_takes_effect(watched, gateway, server):
         "newer",
         77,
     )
+
+
+async def test_a_changed_setting_moves_no_conversation_to_a_provider_that_was_not_chosen(
+    watched, treadle, gateway, server, other, monkeypatch
+):
+    """K3"""
+    monkeypatch.setenv("GROQ_API_KEY", KEY)
+    groq = f'[providers.groq]\nbase_url = "{other.url}"'
+    gateway(groq)
+    async with watched() as session:
+        treadle.configure(groq)
+        session.reload_settings()
+        assert "no provider 'gateway'" in (await session.run("Go.")).error
+    async with watched(base_url=server.url, model="m") as session:
+        treadle.configure(f'provider = "groq"\n{groq}')
+        session.reload_settings()
+        assert session.model.name == "openai-compatible/m"
 
 
 def test_a_full_choice_costs_no_round_trip_and_no_other_code(treadle, server, project):

@@ -20,8 +20,8 @@ def how_to_give_a_key(provider: Provider) -> str:
         return f"Run `treadle login {provider.id}`, or {other}."
     variable = PROVIDERS[provider.borrows].key_variables[0]
     return (
-        f"Pass --api-key, or run `treadle login {provider.id} --base-url {provider.shown_url}`. "
-        f"{variable} serves too, unless its key is plainly for another host than this."
+        f"Pass --api-key, run `treadle login --base-url {provider.shown_url} {provider.id}`, or "
+        f"set {variable}. A remote server is not sent a key from there that is another host's."
     )
 
 

@@ -37,7 +37,7 @@ async def by_server(providers: Providers, model: str) -> tuple[Choice, str] | No
     servers = [
         provider
         for provider in providers.all()
-        if provider.any_model and provider.base_url and not provider.needs_key
+        if provider.any_model and provider.base_url and provider.listing and not provider.needs_key
         if provider.addressed or not is_set("TREADLE_DISABLE_DISCOVERY")
     ]
     lists = await asyncio.gather(*(_models_of(providers, provider) for provider in servers))

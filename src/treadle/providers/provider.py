@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from treadle.core.errors import UsageError
 from treadle.core.model import Price
+from treadle.http.route import parse_url
 
 
 class Provider(Struct, frozen=True):
@@ -73,6 +74,8 @@ class Provider(Struct, frozen=True):
         if not (self.base_url or self.endpoint):
             ways = " or ".join(["--base-url", *self.url_variables])
             raise UsageError(f"{self.id} needs an address: give {ways}.")
+        if self.base_url:
+            parse_url(self.base_url)
 
 
 class Choice(Struct, frozen=True):

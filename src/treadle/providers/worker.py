@@ -14,6 +14,8 @@ from treadle.core.errors import UsageError
 from treadle.core.text import one_line
 from treadle.host.files import private_folder
 
+_COMMAND = (sys.executable, "-P", "-m", "treadle.providers.engine")  # -P: nothing from the project.
+
 
 class Worker:
     def __init__(self) -> None:
@@ -30,12 +32,7 @@ class Worker:
         log = private_folder(home_folder() / "local") / "engine.log"
         with log.open("wb") as errors:
             self._process = process = await asyncio.create_subprocess_exec(
-                *(
-                    sys.executable,
-                    "-P",
-                    "-m",
-                    "treadle.providers.engine",
-                ),  # -P: nothing from the project.
+                *_COMMAND,
                 stdin=PIPE,
                 stdout=PIPE,
                 stderr=errors,

@@ -113,9 +113,9 @@ class Models:
 
     async def cycle(self) -> ModelInfo:
         """To the next of `scoped_models`, or of the providers that have a key."""
-        from treadle.app.models.lists import next_model
+        from treadle.app.models.lists import cycle
 
-        return await self.switch(next_model(self._session))
+        return await cycle(self._session)
 
     def think(self, level: Thinking) -> None:
         self.selection.thinking, self._model = level, None

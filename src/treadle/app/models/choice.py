@@ -98,15 +98,20 @@ class Selection:
         """What has changed in them beats what was chosen since they were last read."""
         old, new = self._settings, self._session.settings
         self._settings = new
-        self._providers.tables = {normal(name): table for name, table in new.providers.items()}
-        self._providers.from_settings = self._settings_override()
+        if not self._session.parent:
+            self._providers.tables = {normal(name): table for name, table in new.providers.items()}
+            self._providers.from_settings = self._settings_override()
         if old and old.thinking != new.thinking:
             self.thinking = new.thinking
         if old and _choosing(old) != _choosing(new):
-            choice = self._configured()
-            if self.choice and choice.model and not choice.provider:
-                choice = Choice(self.choice.provider, choice.model)
-            self.choice, self.reason = choice if choice.provider else None, ""
+            self.choice = self._changed(self.choice) if self.choice else self._choose()
+
+    def _changed(self, before: Choice) -> Choice:
+        """Settings that name no provider leave it as it is, and none beat `--base-url`."""
+        after, self.reason = self._configured(), ""
+        if not after.provider:
+            return Choice(before.provider, after.model or before.model)
+        return before if "base_url" in self._flags and after.provider != before.provider else after
 
     def _choose(self) -> Choice | None:
         flags, saved = self._flags, self._saved()

@@ -1,4 +1,4 @@
-"""The providers and models that a user can pick from. Only `refresh` uses the network."""
+"""The providers and models that a user can pick from."""
 
 from collections.abc import Sequence
 
@@ -124,18 +124,23 @@ def usable_models(session: Session) -> list[str]:
     return list(dict.fromkeys(filter(None, names)))
 
 
-def next_model(session: Session) -> str:
-    current = session.model
+async def cycle(session: Session) -> ModelInfo:
+    """One that cannot be used is passed over, or the cycle would end there."""
+    models, current = session.models, session.model
     names = session.settings.scoped_models or [
         current.name if provider.id == current.provider else f"{provider.id}/{provider.model}"
         for provider in usable_providers(session)
     ]
-    meant = [session.models.providers.parse(name, current.provider) for name in names]
     here = Choice(current.provider, current.id)
-    places = [index for index, choice in enumerate(meant) if choice == here]
-    if len(names) == len(places):
-        raise UsageError("There is no other model to go to. Choose some with /scoped-models.")
-    return names[(places[-1] + 1) % len(names) if places else 0]
+    choices = list(dict.fromkeys(models.providers.parse(name, here.provider) for name in names))
+    if here in choices:
+        choices = choices[choices.index(here) + 1 :] + choices[: choices.index(here)]
+    for choice in choices:
+        try:
+            return await models.switch(choice)
+        except UsageError as error:
+            session.emit(Notice(str(error), "warning"))
+    raise UsageError("There is no other model to go to. Choose some with /scoped-models.")
 
 
 def price_of(model: ModelInfo) -> str:

@@ -21,9 +21,10 @@ from treadle.providers.provider import Choice, Provider, normal
 
 NO_MODEL = """\
 There is no model to use yet. Any one of these gives Treadle one:
-- a provider's key: set its variable, such as OPENAI_API_KEY, or run `treadle login`
+- a provider's key: set its variable, such as OPENAI_API_KEY, or use `treadle login` or /login
 - a running Ollama, LM Studio, vLLM or llama.cpp; or any other server, with --base-url URL
-- `--provider local`, which downloads a model and runs it on this machine"""
+- `--provider local`, which downloads a model and runs it on this machine
+In the terminal UI, /model offers them all."""
 _WAYS = (
     Option("key", "Use a provider's key", "OpenAI, Anthropic, Google, OpenRouter and more"),
     Option("local", "Run a model on this machine", "downloads one, after asking"),
@@ -45,8 +46,7 @@ async def first_run(session: Session) -> Choice:
         elif way == "custom":
             way = await add_provider(session)
     except Unanswered:
-        here = "\nOr choose one here, with /login or /model." if session.attended else ""
-        raise UsageError(NO_MODEL + here) from None
+        raise UsageError(NO_MODEL) from None
     choice = Choice(way, session.settings.model or "")
     choice = await session.models.providers.ready(
         choice, session.settings, session.ask, session.emit

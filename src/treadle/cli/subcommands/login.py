@@ -7,6 +7,7 @@ from treadle.app.models.wizards import log_in, pick_provider
 from treadle.app.session import Session
 from treadle.cli.console import add_provider_arguments, ask_in_terminal, show_notices
 from treadle.cli.flags import overrides
+from treadle.core.errors import UsageError
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -14,10 +15,12 @@ def configure(parser: ArgumentParser) -> None:
 
 
 async def main(flags: Namespace) -> int:
+    piped = "" if sys.stdin.isatty() else sys.stdin.readline(1 << 16).lstrip("\ufeff").strip()
+    is_named = flags.provider or flags.base_url
+    if piped and not is_named:
+        raise UsageError("Say whose key this is: `treadle login PROVIDER`.")
     async with Session(emit=show_notices, ask=ask_in_terminal, **overrides(flags)) as session:
-        is_named = flags.provider or flags.base_url
         provider = session.models.provider if is_named else await pick_provider(session)
-        piped = "" if sys.stdin.isatty() else sys.stdin.readline(1 << 16).lstrip("\ufeff").strip()
         print(await log_in(session, provider, piped))
     async with Session() as session:
         if session.model.provider != provider.id and not flags.base_url:
