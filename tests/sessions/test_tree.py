@@ -1,13 +1,15 @@
 """Moving in a session's tree, forking and cloning."""
 
 import random
+import sqlite3
+from contextlib import closing
 
 import pytest
 
 from harness.server import Reply, bash, call
 from treadle.commands.base import Draft
 from treadle.commands.dispatch import execute
-from treadle.core.errors import UsageError
+from treadle.core.errors import TreadleError, UsageError
 from treadle.core.messages import Note
 from treadle.core.questions import Answer
 
@@ -168,3 +170,24 @@ async def test_random_moves_lose_no_branch(treadle, server, project, seed):
                 assert prompts(session) == [f"Prompt {each}." for each in here]
                 assert files(project) == {"n": str(target)} | {f"file{each}": "" for each in here}
         assert len(session.history.tree.points()) == 40
+
+
+@pytest.mark.parametrize("related", [True, False])
+async def test_a_pruned_run_stops_only_a_move_across_it(session, server, project, home, related):
+    """U5"""
+    await session.history.tree.move(point(session, "Answer 2."))
+    await turn(session, server, 4)
+    with closing(sqlite3.connect(home / "undo/undo.db")) as sql, sql:
+        runs = [run for (run,) in sql.execute("SELECT run FROM changes GROUP BY run ORDER BY id")]
+        sql.execute("DELETE FROM runs WHERE id = ?", [runs[1 if related else 2]])
+    before, move = files(project), f"/tree {point(session, 'Answer 1.').id} both"
+
+    if related:
+        whole = await session.changes.diff(whole_session=True)
+        assert "snapshot is missing: 1 run" in whole and "+4" in whole
+        with pytest.raises(TreadleError, match="snapshot is missing"):
+            await execute(session, move)
+        assert files(project) == before
+    else:
+        assert "Another branch's snapshot is missing" in await execute(session, move)
+        assert files(project) == {"n": "1", "file1": ""}

@@ -1,12 +1,23 @@
 """A run that writes in every way, and what must hold after it was cut short."""
 
 import json
+import subprocess
+from functools import cache
 
 from harness.driver import write
 from harness.server import bash, call
 
 ROUNDS = 6
 SIZE = 60_000
+
+
+@cache
+def has_sandbox():
+    return not subprocess.call("bwrap --unshare-all --ro-bind / / --proc /proc true", shell=True)
+
+
+def mode_for(seed):
+    return "full-auto" if seed % 2 and has_sandbox() else "dangerous-auto"
 
 
 def content(number):

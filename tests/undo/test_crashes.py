@@ -7,13 +7,14 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 import pytest
 
 from harness.driver import wait_until, write
-from harness.server import bash
-from undo.busy import ROUNDS, busy_run, check_recovery, fill_project
+from harness.server import bash, call
+from undo.busy import ROUNDS, busy_run, check_recovery, fill_project, mode_for
 
 
 def commands_have_ended(project):
@@ -29,7 +30,7 @@ def kill_at(seed, treadle, tree):
     fill_project(treadle.project)
     before = tree()
     treadle.server.play(*busy_run(), "Done.")
-    with treadle.start("--json", "Go.") as process:
+    with treadle.start("--json", "Go.", mode=mode_for(seed)) as process:
         output = b"".join(process.stdout.readline() for _ in range(rng.randrange(1, ROUNDS * 15)))
         time.sleep(rng.random() ** 2 * 0.01)
         process.kill()
@@ -92,6 +93,37 @@ def test_a_kill_during_the_first_snapshot_does_not_end_later_ones(treadle, serve
 
     treadle.tools(bash("rm -r 7"))
     assert treadle.command("undo").out.count("created") == len(os.listdir(project / "7")) == 100
+
+
+@pytest.mark.parametrize("stride", [4, pytest.param(1, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("then", ["undo", "redo"])
+def test_a_kill_during_undo_is_finished_by_undo_or_taken_back_by_redo(
+    treadle, project, tree, meanwhile, then, stride
+):
+    shared = write(project / "shared", "one\ntwo\nthree\n")
+    write(project / "locked", "old").chmod(0o464)
+    write(project / "was-folder/script", "old").chmod(0o777)
+    (project / "was-folder").chmod(0o775)
+    (project / "link").symlink_to("old")
+    undone = tree() | {"shared": (tree()["shared"][0], b"one\ntwo\nmine\n")}
+    treadle.tools(
+        bash("rm -rf was-folder locked; touch was-folder locked; ln -sfn new link; mkdir -p a/b"),
+        call("edit", path="shared", old_text="one", new_text="first"),
+        meanwhile(
+            lambda: shared.write_text("first\ntwo\nmine\n"),
+            call("edit", path="shared", old_text="first", new_text="second"),
+        ),
+    )
+    done = tree()
+
+    for moment in count(1, stride):
+        dying = [sys.executable, Path(__file__).with_name("dying.py"), str(moment), "undo"]
+        if subprocess.run(dying, cwd=project, capture_output=True, check=False).returncode == 0:
+            break
+        finished = treadle.command(then)
+        assert (finished.code, tree()) == (0, undone if then == "undo" else done), finished.out
+        assert then == "redo" or (treadle.command("redo").code, tree()) == (0, done)
+    assert moment > 12 and tree() == undone
 
 
 @pytest.mark.parametrize("moments", [4, pytest.param(200, marks=pytest.mark.slow)])

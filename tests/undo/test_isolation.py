@@ -2,12 +2,14 @@
 
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 from harness.driver import commit_all, git, write
 from harness.server import bash, call
+from undo.busy import has_sandbox, mode_for
 
 LINES = "".join(f"line {number}\n" for number in range(10))
 
@@ -84,12 +86,39 @@ def test_a_resumed_session_goes_on_in_its_copy_even_after_cleaning_up(treadle, p
     assert ((project / "log").read_text(), (root / "log").read_text()) == ("1\n2\n", "1\n2\n3\n")
 
 
-def test_a_commit_that_only_the_copy_holds_keeps_it(treadle, project):
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_commit_that_only_the_copy_holds_keeps_it_and_is_named(treadle, project, seed):
     commit_all(project)
-    root, _ = isolated(
-        treadle, bash("git -c user.name=A -c user.email=a@b commit --allow-empty -m x")
+    commit = "git -c user.name=A -c user.email=a@b commit -qm x"
+    root, _ = isolated(treadle, bash(f"touch a; git add a; {commit}"), mode=mode_for(seed))
+
+    applied = treadle.command("apply")
+
+    assert git(root, "log", "--format=%s", "-1") == "x\n" and (project / "a").exists()
+    assert f"git branch NAME {git(root, 'rev-parse', '--short', 'HEAD').strip()}" in applied.err
+
+
+def test_what_is_installed_leads_to_the_copys_code(treadle, project):
+    subprocess.check_call([sys.executable, "-m", "venv", "--without-pip", project / ".venv"])
+    write(project / "src/mine.py", "print('old')")
+    (packages,) = project.glob(".venv/lib/*/site-packages")
+    write(packages / "__editable__.mine.pth", f"{project}/src\n")
+    write(packages / "theirs/__init__.py", "import mine")
+    write(project / ".venv/bin/check", f"#!{project}/.venv/bin/python\nimport theirs").chmod(0o755)
+    write(project / "packages/ui/index.js", "old")
+    (project / "node_modules/@me").mkdir(parents=True)
+    (project / "node_modules/@me/ui").symlink_to("../../packages/ui")
+
+    _, (_, *seen) = isolated(
+        treadle,
+        bash("sed -i s/old/new/ src/mine.py packages/ui/index.js"),
+        bash(".venv/bin/check"),
+        bash("cat node_modules/@me/ui/index.js"),
+        mode=mode_for(1),
     )
-    assert git(root, "log", "--format=%s", "-1") == "x\n"
+
+    assert seen == ["new", "new"]
+    assert subprocess.check_output([project / ".venv/bin/check"]) == b"old\n"
 
 
 async def test_applying_from_elsewhere_spares_a_copy_that_is_in_use(treadle, server, project):
@@ -126,7 +155,7 @@ async def test_resuming_moves_into_a_conversations_copy_and_out_again(treadle, s
 
 
 def test_in_the_sandbox_the_copy_can_be_worked_in_and_the_project_only_read(treadle, project):
-    if subprocess.call("bwrap --unshare-all --ro-bind / / --proc /proc true", shell=True):
+    if not has_sandbox():
         pytest.skip("bubblewrap does not work on this machine")
     dependency = write(project / "node_modules/tool/index.js", "a dependency")
     write(project / ".gitignore", "node_modules/\n")

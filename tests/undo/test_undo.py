@@ -307,7 +307,7 @@ async def test_uncertain_changes_can_be_unticked_and_are_always_redone(
     saver = "until [ -e ../begun ]; do sleep 0.01; done; echo saved > mine"
     server.play(
         call("write", path="by-tool", content="x"),
-        bash("touch ../begun; until [ -s mine ]; do sleep 0.01; done"),
+        bash("touch ../begun; until [ -s mine ]; do sleep 0.01; done; sleep 0.6"),
         bash("until [ -e ../go ]; do sleep 0.01; done; touch by-job; sleep 60", background=True),
         meanwhile(let_the_job_write, "Done."),
     )
@@ -328,6 +328,14 @@ async def test_uncertain_changes_can_be_unticked_and_are_always_redone(
     }
     (changed,) = (event for event in events if isinstance(event, FilesChanged))
     assert FileChange("mine", "created", uncertain=True) in changed.files
+
+
+async def test_a_quick_commands_changes_are_not_doubted(treadle, server, monkeypatch):
+    monkeypatch.setattr("treadle.undo.tracker.QUICK_SECONDS", 3600)
+    server.play(bash("touch file"), "Done.")
+    async with treadle.session() as session:
+        await session.run("Go.")
+        assert (await session.changes.undo()).files == (FileChange("file", "deleted"),)
 
 
 async def test_backing_out_undoes_nothing_and_headless_there_is_no_question(

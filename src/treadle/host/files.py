@@ -8,6 +8,8 @@ import codecs
 import errno
 import os
 import stat
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
@@ -17,6 +19,7 @@ from treadle.host import system
 
 TEMPORARY_SUFFIX = ".treadle-tmp"
 DOCUMENT_LIMIT = 1 << 20
+_NAME_KEPT = 40  # So that a temporary name is never too long.
 
 
 class Encoding(Struct, frozen=True):
@@ -90,8 +93,39 @@ def write(path: Path, data: bytes, *, mode: int = 0o666) -> None:
     if status and status.st_nlink > 1:
         _write_in_place(path, data, status)
         return
-    staged = _stage(path, data, mode, status)
+    _swap_in(_stage(path, data, mode, status), path)
+
+
+def put(path: Path, data: bytes, mode: int) -> None:
+    """Make `path` a file of its own with exactly this mode, all or nothing."""
+    _swap_in(_stage(path, data, 0o600, path.lstat() if path.is_file() else None), path, mode)
+
+
+def put_link(path: Path, target: str) -> None:
+    (staged := _staged_name(path)).symlink_to(target)
+    _swap_in(staged, path)
+
+
+def remove_staged(paths: Iterable[str]) -> None:
+    """Remove what writes to these paths left beside them when they were killed."""
+    by_folder: dict[str, set[str]] = {}
+    for folder, name in map(os.path.split, paths):
+        by_folder.setdefault(folder, set()).add(f".{name[:_NAME_KEPT]}")
+    for folder, starts in by_folder.items():
+        with suppress(OSError):
+            for name in os.listdir(folder):
+                if name.endswith(TEMPORARY_SUFFIX) and name.rsplit(".", 2)[0] in starts:
+                    os.unlink(os.path.join(folder, name))
+
+
+def _staged_name(path: Path) -> Path:
+    return path.with_name(f".{path.name[:_NAME_KEPT]}.{os.urandom(4).hex()}{TEMPORARY_SUFFIX}")
+
+
+def _swap_in(staged: Path, path: Path, mode: int | None = None) -> None:
     try:
+        if mode is not None:
+            staged.chmod(mode)
         staged.replace(path)
     except OSError:
         staged.unlink()
@@ -99,7 +133,7 @@ def write(path: Path, data: bytes, *, mode: int = 0o666) -> None:
 
 
 def _stage(path: Path, data: bytes, mode: int, like: os.stat_result | None) -> Path:
-    staged = path.with_name(f".{path.name[:40]}.{os.urandom(4).hex()}{TEMPORARY_SUFFIX}")
+    staged = _staged_name(path)
     mode = 0o600 if like else mode
     try:
         with open(staged, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:

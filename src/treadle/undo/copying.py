@@ -7,6 +7,7 @@ from threading import Event
 
 from treadle.core.errors import UsageError
 from treadle.host.git import git
+from treadle.undo.borrowing import Relocation
 from treadle.undo.ignoring import Ignoring
 from treadle.undo.versions import CROWDED
 from treadle.undo.walking import MAX_PATHS, Walker
@@ -35,7 +36,7 @@ def copy_project(
             if not sighting.left_out:
                 _copy(source, copy / relative)
             elif any(map(relative.match, links)) and source.is_dir():
-                _link_contents(source, copy / relative)
+                Relocation(top, copy).borrow(source)
         except OSError as error:
             raise UsageError(f"Cannot copy {source} to isolate it: {error.strerror}.") from None
 
@@ -50,10 +51,3 @@ def _copy(source: Path, target: Path) -> None:
         shutil.copy2(source, target, follow_symlinks=False)
     elif source.is_dir():
         target.mkdir()
-
-
-def _link_contents(source: Path, target: Path) -> None:
-    """A real folder of links, which ignore rules match and tools can put their caches in."""
-    target.mkdir()
-    for path in source.iterdir():
-        (target / path.name).symlink_to(path)

@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from treadle.undo.store import Store
-from treadle.undo.versions import Change, Version
+from treadle.undo.versions import Cause, Change, Version
 
 DETOUR = 0
 
@@ -39,13 +39,13 @@ class Log(Struct):
 
     def changes(self, run: str, first: int, last: int) -> list[Change]:
         rows = self.store.sql.execute(
-            "SELECT path, before, after, uncertain FROM changes"
+            "SELECT path, before, after, cause FROM changes"
             " WHERE run = ? AND step BETWEEN ? AND ? AND open_in IS NULL ORDER BY id",
             [run, first, last],
         )
         return [
-            Change(os.fsdecode(path), Version.decode(before), Version.decode(after), bool(doubt))
-            for path, before, after, doubt in rows
+            Change(os.fsdecode(path), Version.decode(before), Version.decode(after), Cause(cause))
+            for path, before, after, cause in rows
         ]
 
     def start(self, step: Step, refs: bytes) -> None:
@@ -58,13 +58,7 @@ class Log(Struct):
     def add(self, step: Step, changes: Iterable[Change], open_in: int | None = None) -> None:
         """`open_in` is a snapshot's id, for changes whose `after` is yet to be seen."""
         rows = (
-            (
-                os.fsencode(change.path),
-                change.before.encode(),
-                change.after.encode(),
-                change.uncertain,
-            )
-            for change in changes
+            (os.fsencode(c.path), c.before.encode(), c.after.encode(), c.cause) for c in changes
         )
         self.store.sql.executemany(
             "INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",

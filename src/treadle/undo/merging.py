@@ -18,6 +18,8 @@ def carry(store: Store, change: Change, current: Version) -> Version | None:
         return whole
     if wanted.kind == current.kind == "folder":
         return current
+    if base.kind == current.kind == "folder":
+        return wanted  # Whatever its mode, it goes only if it is empty.
     if current == ABSENT and base.kind != wanted.kind:
         return wanted  # Such a change is a removal and then a write, and may have been cut short.
     if not base.kind == wanted.kind == current.kind == "file":

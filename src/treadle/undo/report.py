@@ -15,7 +15,7 @@ from treadle.undo.restoring import Plan
 from treadle.undo.store import Store
 from treadle.undo.versions import ABSENT, Change, Version, chains
 
-UNCERTAIN = "Uncertain files changed while a command or job ran, so they may be your own work."
+UNCERTAIN = "Uncertain files changed during a slow command or a job, so they may be your own work."
 _NOTE_LIMIT = 3000
 _DIFF_LIMIT = 2 << 20
 

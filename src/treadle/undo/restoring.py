@@ -14,7 +14,7 @@ from msgspec import Struct
 from treadle.host import files
 from treadle.undo.merging import carry
 from treadle.undo.store import Missing, Store
-from treadle.undo.versions import ABSENT, Change, Version, chains
+from treadle.undo.versions import ABSENT, Cause, Change, Version, chains
 
 OVERLAP = "edited since, and the edits overlap"
 
@@ -29,19 +29,26 @@ class Plan(Struct):
     failed: bool = False
     """A write failed, so trying again may do more."""
     _planned: dict[str, Version] = {}
+    _considered: set[str] = set()
     _names: dict[str, dict[str, list[str]]] = {}
 
     def add(self, wanted: Iterable[Change], spared: Collection[str] = ()) -> list[Change]:
         """Plan these on top of what is planned, and return what that takes."""
         added = []
         for path, chain in chains(wanted).items():
-            if path not in spared and (change := self._carry(path, chain)):
+            self._considered.add(path)
+            if (
+                path not in spared
+                and path not in self.left
+                and (change := self._carry(path, chain))
+            ):
                 self._planned[path] = change.after
                 added.append(change)
         self.changes += added
         return added
 
     def write(self) -> None:
+        files.remove_staged(self._considered.difference(self.left))
         net = [chain[0] for chain in chains(self.changes).values()]
         clearing = [c for c in net if c.before != ABSENT and c.before.kind != c.after.kind]
         folders = [change for change in net if change.after.kind == "folder"]
@@ -65,8 +72,8 @@ class Plan(Struct):
         if gap := next((change.gap for change in chain if change.gap), ""):
             self.left[path] = f"not covered: {gap}"
             return None
-        uncertain = any(change.uncertain for change in chain)
-        current = self._planned.get(path) or self._current(path, exact_case=uncertain)
+        cause = max(change.cause for change in chain)
+        current = self._planned.get(path) or self._current(path, exact_case=cause != Cause.TOOL)
         result: Version | None = current
         for change in chain:
             result = result and carry(self.store, change, result)
@@ -77,7 +84,7 @@ class Plan(Struct):
             raise Missing
         if result not in (current, chain[-1].after) or len(chain) > 1:
             self.merged.add(path)
-        return None if result == current else Change(path, current, result, uncertain)
+        return None if result == current else Change(path, current, result, cause)
 
     def _current(self, path: str, *, exact_case: bool) -> Version:
         if not _is_direct(path) or (exact_case and self._is_alias(path)):
@@ -103,26 +110,18 @@ class Plan(Struct):
         if version.kind == "folder":
             path.mkdir(version.mode | 0o700, exist_ok=True)
         elif version.kind == "link":
-            path.unlink(missing_ok=True)
-            path.symlink_to(os.fsdecode(self.store.get(version.content)))
-        elif change.uncertain and path.exists() and path.stat().st_nlink > 1:
-            self._put_apart(path, version)
+            files.put_link(path, os.fsdecode(self.store.get(version.content)))
         else:
-            self._put_file(path, change.before, version)
+            self._put_file(path, change)
 
-    def _put_apart(self, path: Path, new: Version) -> None:
-        """A command may have made this name a hard link, so its other names must not change."""
-        staged = path.with_name(f".{os.urandom(4).hex()}{files.TEMPORARY_SUFFIX}")
-        self._put_file(staged, ABSENT, new)
-        staged.replace(path)
-
-    def _put_file(self, path: Path, old: Version, new: Version) -> None:
-        if (old.kind, old.content) != (new.kind, new.content):
-            if old.kind == "file" and not old.mode & 0o200:
-                path.chmod(old.mode | 0o200)
-            files.write(path, self.store.get(new.content), mode=new.mode)
-        if path.stat().st_mode & 0o7777 != new.mode:
+    def _put_file(self, path: Path, change: Change) -> None:
+        old, new = change.before, change.after
+        if old.kind == "file" and old.content == new.content:
             path.chmod(new.mode)
+        elif change.cause == Cause.TOOL and old.mode == new.mode and _has_other_names(path):
+            files.write(path, self.store.get(new.content))  # As the tool did, to all of them.
+        else:  # A command may have made this name a hard link. Its other names must not change.
+            files.put(path, self.store.get(new.content), new.mode)
 
     def _note_failure(self, change: Change, error: OSError) -> None:
         with suppress(OSError):
@@ -153,6 +152,10 @@ def _names_by_case(folder: str) -> dict[str, list[str]]:
         for name in os.listdir(folder):
             names.setdefault(name.lower(), []).append(name)
     return names
+
+
+def _has_other_names(path: Path) -> bool:
+    return path.is_file() and path.stat().st_nlink > 1
 
 
 def _is_direct(path: str) -> bool:

@@ -14,8 +14,8 @@ from threading import Event
 from msgspec import Struct
 from msgspec.structs import replace
 
+from treadle.host.sqlite import Lease
 from treadle.undo.ignoring import Ignoring
-from treadle.undo.lease import Lease
 from treadle.undo.store import LARGEST, Store
 from treadle.undo.versions import ABSENT, CROWDED, LARGE, MOVED_IN, Change, Version
 from treadle.undo.walking import Entry, Index, Sighting, Walker, identity, stamp
@@ -142,7 +142,7 @@ class Snapshot:
             and not moved.isdisjoint((path, *map(str, Path(path).parents)))
         ):
             before = MOVED_IN
-        return Change(path, before, after, uncertain=True)
+        return Change(path, before, after)
 
     def _remember(self, path: str, entry: Entry | None) -> None:
         entries = self._index.setdefault(os.path.dirname(path), {})

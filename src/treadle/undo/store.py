@@ -5,24 +5,19 @@ process cannot come between them.
 """
 
 import os
-import sqlite3
 import stat
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from hashlib import sha256
 from pathlib import Path
 
 from treadle.core.errors import TreadleError
-from treadle.host.files import private_folder
-from treadle.undo.lease import Lease
+from treadle.host.sqlite import Lease, connect, pragma, writing
 from treadle.undo.versions import ABSENT, LARGE, SPECIAL, UNREADABLE, Version
 
 FILE_NAME = "undo.db"
-BUSY_SECONDS = 30
 LARGEST = 500 << 20  # A content is held in memory, and SQLite refuses twice this.
 
-# The format's version is the number of migrations applied. Once released, one never changes.
 MIGRATIONS = (
     """
     CREATE TABLE contents (digest TEXT PRIMARY KEY, data BLOB NOT NULL);
@@ -57,7 +52,7 @@ MIGRATIONS = (
         path BLOB NOT NULL,
         before TEXT NOT NULL,
         after TEXT NOT NULL,
-        uncertain INTEGER NOT NULL,
+        cause INTEGER NOT NULL,
         open_in INTEGER
     );
     CREATE INDEX changes_by_run ON changes (run)
@@ -75,31 +70,22 @@ class Missing(TreadleError):
 
 class Store:
     def __init__(self, folder: Path) -> None:
-        self.folder = private_folder(folder)
-        path = folder / FILE_NAME
-        if not path.exists():
-            path.touch(mode=0o600)
-        self.sql = sqlite3.connect(path, BUSY_SECONDS, isolation_level=None)
-        self.sql.execute("PRAGMA synchronous = NORMAL")
+        self.folder = folder
+        self.sql = connect(folder / FILE_NAME, MIGRATIONS)
         self.sql.execute("PRAGMA journal_size_limit = 4000000")
-        if self._version() < len(MIGRATIONS):
-            self._migrate()
 
     def close(self) -> None:
         self.sql.close()
 
-    @contextmanager
-    def writing(self) -> Iterator[None]:
-        with self.sql:
-            self.sql.execute("BEGIN IMMEDIATE")
-            yield
+    def writing(self) -> AbstractContextManager[None]:
+        return writing(self.sql)
 
     def lease(self, name: object) -> Lease:
         return Lease(self.folder / f"{name}.lock")
 
     def size(self) -> int:
-        pages, free, page_size = map(self._pragma, ("page_count", "freelist_count", "page_size"))
-        return (pages - free) * page_size
+        pages = pragma(self.sql, "page_count") - pragma(self.sql, "freelist_count")
+        return pages * pragma(self.sql, "page_size")
 
     def capture(self, path: str, limit: float = LARGEST) -> Version:
         """What is at `path` now, with its content stored. A link is never followed."""
@@ -137,26 +123,3 @@ class Store:
         if row is None:
             raise Missing
         return zlib.decompress(row[0])
-
-    def _migrate(self) -> None:
-        lease = self.lease("format")  # SQLite does not wait for the lock that WAL needs.
-        lease.take(seconds=BUSY_SECONDS)
-        try:
-            self.sql.execute("PRAGMA auto_vacuum = INCREMENTAL")
-            self.sql.execute("PRAGMA journal_mode = WAL")
-            with self.writing():
-                for migration in MIGRATIONS[self._version() :]:
-                    for statement in migration.split(";"):
-                        self.sql.execute(statement)
-                self.sql.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
-        finally:
-            lease.release()
-
-    def _version(self) -> int:
-        version = self._pragma("user_version")
-        if version > len(MIGRATIONS):
-            raise TreadleError(f"{self.folder} was written by a newer Treadle. Upgrade to use it.")
-        return version
-
-    def _pragma(self, name: str) -> int:
-        return int(self.sql.execute(f"PRAGMA {name}").fetchone()[0])

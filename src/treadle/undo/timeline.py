@@ -4,7 +4,7 @@ A conversation holds a `Marks`: how many steps each run had taken at that point,
 was undone. The store knows how many the files really hold, whichever session last moved them.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -44,10 +44,13 @@ class Timeline(Struct):
         run = max(undone, key=lambda run: run.used, default=None)
         return Shift(run, abs(marks[run.id])) if run else None
 
-    def between(self, old: Marks, new: Marks) -> list[Shift]:
-        """Back along the old path, then forward along the new."""
+    def between(self, old: Marks, new: Marks, elsewhere: Iterable[str] = ()) -> list[Shift]:
+        """Back along the old path, then forward along the new.
+
+        The files may also hold runs from `elsewhere` in the tree. Those go, if they still can.
+        """
         shifts = []
-        for run_id in dict.fromkeys([*new, *old]):
+        for run_id in dict.fromkeys([*new, *old, *elsewhere]):
             level = max(new.get(run_id, 0), 0)
             if run := self.log.run(run_id):
                 shifts.append(Shift(run, level))
@@ -57,6 +60,10 @@ class Timeline(Struct):
         back.sort(key=lambda shift: -shift.run.used)
         return back + [shift for shift in shifts if shift.level > shift.run.level]
 
+    def pruned(self, marks: Marks) -> set[str]:
+        """The runs that were not undone, and now never can be."""
+        return {run_id for run_id, level in marks.items() if level > 0 and not self.log.run(run_id)}
+
     def changes(self, run: Run) -> list[Change]:
         """What the files hold of a run."""
         changes = self.log.changes(run.id, 1, run.level)
@@ -65,7 +72,7 @@ class Timeline(Struct):
     def preview(self, shift: Shift) -> Plan:
         plan = Plan(self.log.store)
         with self.log.store.writing():
-            plan.add(self._wanted(shift))
+            self._plan(plan, shift)
         return plan
 
     def perform(self, shifts: Sequence[Shift], spared: Collection[str] = ()) -> Plan:
@@ -73,7 +80,7 @@ class Timeline(Struct):
         store, plan = self.log.store, Plan(self.log.store)
         with store.writing():
             for shift in shifts:
-                changes = plan.add(self._wanted(shift), spared)
+                changes = self._plan(plan, shift, spared)
                 if shift.level < shift.run.steps:
                     self.log.add(Step(shift.run.id, DETOUR), changes)
         plan.write()
@@ -88,10 +95,12 @@ class Timeline(Struct):
             return level == run.steps and bool(self.log.changes(run.id, DETOUR, DETOUR))
         return any(not c.is_litter for c in self.log.changes(run.id, run.level + 1, level))
 
-    def _wanted(self, shift: Shift) -> list[Change]:
-        run = shift.run
-        if shift.level == run.steps:
-            return backwards(self.log.changes(run.id, DETOUR, DETOUR))
-        low, high = sorted((shift.level, run.level))
-        changes = [c for c in self.log.changes(run.id, low + 1, high) if not c.is_litter]
-        return backwards(changes) if shift.level < run.level else changes
+    def _plan(self, plan: Plan, shift: Shift, spared: Collection[str] = ()) -> list[Change]:
+        run, planned = shift.run, []
+        if run.steps in (shift.level, run.level):  # A redo; or an undo, if one was cut short.
+            planned += plan.add(backwards(self.log.changes(run.id, DETOUR, DETOUR)), spared)
+        if shift.level != run.steps:
+            low, high = sorted((shift.level, run.level))
+            changes = [c for c in self.log.changes(run.id, low + 1, high) if not c.is_litter]
+            planned += plan.add(backwards(changes) if shift.level < run.level else changes, spared)
+        return planned

@@ -7,6 +7,7 @@
 """
 
 import os
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,32 +16,34 @@ from threading import Event
 from msgspec import Struct
 from msgspec.structs import replace
 
-from treadle.host.files import TEMPORARY_SUFFIX
+from treadle.host.files import remove_staged
 from treadle.undo import refs
 from treadle.undo.log import Log, Step
 from treadle.undo.pruning import prune
 from treadle.undo.snapshot import Scope, Snapshot
 from treadle.undo.store import Store
-from treadle.undo.versions import CROWDED, LARGE, LATE, Change
+from treadle.undo.versions import CROWDED, LARGE, LATE, Cause, Change
 
+QUICK_SECONDS = 0.5  # A person is very unlikely to save a file during so short a command.
 BEAT_SECONDS = 2
 _GRACE_SECONDS = 5 * BEAT_SECONDS
 
 
 class _Open(Struct, frozen=True):
     paths: set[str]
-    sweeps: bool
+    cause: Cause
+    started: float
+
+    @property
+    def cause_by_now(self) -> Cause:
+        is_slow = self.cause == Cause.COMMAND and time.monotonic() - self.started > QUICK_SECONDS
+        return Cause.UNCERTAIN if is_slow else self.cause
 
 
 class Tracker:
     def __init__(self, store: Store, scope: Scope, cap: float, stop: Event) -> None:
-        self._store, self._log, self._scope, self._cap, self._stop = (
-            store,
-            Log(store),
-            scope,
-            cap,
-            stop,
-        )
+        self._store, self._log = store, Log(store)
+        self._scope, self._cap, self._stop = scope, cap, stop
         self._snapshot: Snapshot | None = None
         self._swept = False
         self._open: dict[Step, _Open] = {}
@@ -59,17 +62,18 @@ class Tracker:
                 path for path, entry in snapshot.left_out() if entry.version in (LARGE, CROWDED)
             ]
 
-    def begin(self, step: Step, writes: Sequence[str], *, sweeps: bool) -> None:
-        """`sweeps` is for a step that may change more than its `writes`."""
+    def begin(self, step: Step, writes: Sequence[str], cause: Cause) -> None:
+        """Anything but a file tool may change more than its `writes`, so the project is swept."""
         with self._using() as snapshot:
+            sweeps, started = cause != Cause.TOOL, time.monotonic()
             if sweeps or self._sweeping:
                 self._sweep(snapshot)
             self._written.update(writes)
             paths = {place for path in writes for place in _with_missing_folders(path)}
-            if sweeps:  # A file that a tool once wrote stays covered.
-                paths.update(path for path in self._written if not self._covers(snapshot, path))
+            if sweeps:
+                paths |= self._kept_covered(snapshot)
             heads = self._refs(step.run) if sweeps else b""
-            self._open[step] = _Open(paths, sweeps)
+            self._open[step] = _Open(paths, cause, started)
             self.beat()
             with self._store.writing():
                 self._log.start(step, heads)
@@ -83,10 +87,9 @@ class Tracker:
         with self._using() as snapshot:
             if self._sweeping:
                 self._sweep(snapshot)
-            uncertain = self._open.pop(step).sweeps
+            cause = self._open.pop(step).cause_by_now
             with self._store.writing():
-                changes = self._close(step.run, snapshot.id, step.number, uncertain=uncertain)
-                self._log.add(step, changes)
+                self._log.add(step, self._close(step.run, snapshot.id, step.number, cause))
                 self._mark(snapshot)
             prune(self._store, self._cap, step.run)
 
@@ -131,17 +134,27 @@ class Tracker:
 
     @property
     def _sweeping(self) -> bool:
-        return any(each.sweeps for each in self._open.values())
+        return any(each.cause != Cause.TOOL for each in self._open.values())
 
     def _sweep(self, snapshot: Snapshot) -> None:
         def record(changes: list[Change]) -> None:
-            self._log.add(next(reversed(self._open)), (c for c in changes if c.path not in held))
+            cause = max(each.cause_by_now for each in self._open.values())
+            others = (replace(c, cause=cause) for c in changes if c.path not in held)
+            self._log.add(next(reversed(self._open)), others)
 
         held = {path for each in self._open.values() for path in each.paths}
         snapshot.sweep(record if self._sweeping else None)
 
-    def _covers(self, snapshot: Snapshot, path: str) -> bool:
-        return snapshot.version(path).is_stored and Path(path).is_relative_to(self._scope.root)
+    def _kept_covered(self, snapshot: Snapshot) -> set[str]:
+        """What file tools once wrote stays covered, though a sweep would not see it."""
+        being_written = (each.paths for each in self._open.values() if each.cause == Cause.TOOL)
+        return {
+            path
+            for path in self._written.difference(*being_written)
+            if not (
+                snapshot.version(path).is_stored and Path(path).is_relative_to(self._scope.root)
+            )
+        }
 
     def _refs(self, run: str) -> bytes:
         is_first, self._run_with_refs = self._run_with_refs != run, run
@@ -154,9 +167,9 @@ class Tracker:
             [step and step.run, step and step.number, self._sweeping, snapshot.id],
         )
 
-    def _close(self, run: str, snapshot: int, step: int | None, *, uncertain: bool) -> list[Change]:
+    def _close(self, run: str, snapshot: int, step: int | None, cause: Cause) -> list[Change]:
         opened = self._log.take_open(run, snapshot, step)
-        changes = (Change(path, old, self._store.capture(path), uncertain) for path, old in opened)
+        changes = (Change(path, old, self._store.capture(path), cause) for path, old in opened)
         return [change for change in changes if change.before != change.after]
 
     def _recover(self, snapshot: Snapshot) -> None:
@@ -166,15 +179,15 @@ class Tracker:
         step, deadline = Step(*row[:2]), snapshot.lease.path.stat().st_mtime + _GRACE_SECONDS
 
         def record(changes: list[Change]) -> None:
-            self._log.add(step, [_unless_late(change, deadline) for change in changes])
+            self._log.add(step, [_after_crash(change, deadline) for change in changes])
 
         if row[2]:
             snapshot.sweep(record)
         with self._store.writing():
             query = "SELECT path FROM changes WHERE run = ? AND open_in = ?"
-            for (path,) in self._store.sql.execute(query, [step.run, snapshot.id]).fetchall():
-                _remove_staged(Path(os.fsdecode(path)))
-            record(self._close(step.run, snapshot.id, None, uncertain=True))
+            rows = self._store.sql.execute(query, [step.run, snapshot.id])
+            remove_staged(os.fsdecode(path) for (path,) in rows)
+            record(self._close(step.run, snapshot.id, None, Cause.UNCERTAIN))
             self._store.sql.execute("UPDATE snapshots SET run = NULL WHERE id = ?", [snapshot.id])
 
 
@@ -184,15 +197,8 @@ def _with_missing_folders(path: str) -> Iterator[str]:
         yield from _with_missing_folders(folder)
 
 
-def _unless_late(change: Change, deadline: float) -> Change:
+def _after_crash(change: Change, deadline: float) -> Change:
     with suppress(OSError):
         if change.after.is_stored and os.lstat(change.path).st_ctime > deadline:
-            return replace(change, after=LATE)
-    return change
-
-
-def _remove_staged(path: Path) -> None:
-    """What a write that was killed half-way left beside the file."""
-    for staged in path.parent.glob(f".*{TEMPORARY_SUFFIX}"):
-        if staged.name.startswith(f".{path.name[:40]}."):
-            staged.unlink(missing_ok=True)
+            change = replace(change, after=LATE)
+    return replace(change, cause=Cause.UNCERTAIN)

@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Iterable
+from enum import IntEnum
 from typing import Literal, cast
 
 from msgspec import Struct
@@ -42,12 +43,25 @@ MOVED_IN = Version("unknown", content="moved from a path that is not covered")
 LATE = Version("unknown", content="changed after the crash")
 
 
+class Cause(IntEnum):
+    """What made a change, from the surest to the least sure."""
+
+    TOOL = 0
+    COMMAND = 1
+    UNCERTAIN = 2
+    """A job ran, or a command that took long enough for the user to have saved a file."""
+
+
 class Change(Struct, frozen=True):
     path: str
     """Absolute, since a file tool may write outside the project."""
     before: Version
     after: Version
-    uncertain: bool = False
+    cause: Cause = Cause.TOOL
+
+    @property
+    def uncertain(self) -> bool:
+        return self.cause == Cause.UNCERTAIN
 
     @property
     def gap(self) -> str:
@@ -74,7 +88,7 @@ def chains(changes: Iterable[Change]) -> dict[str, list[Change]]:
         chain = by_path.setdefault(change.path, [])
         if chain and chain[-1].after == change.before:
             last = chain.pop()
-            change = replace(last, after=change.after, uncertain=last.uncertain or change.uncertain)
+            change = replace(last, after=change.after, cause=max(last.cause, change.cause))
         if change.before != change.after or change.gap:
             chain.append(change)
     return {path: by_path[path] for path in sorted(by_path) if by_path[path]}

@@ -19,11 +19,12 @@ from msgspec.structs import replace
 from treadle.core.errors import UsageError
 from treadle.host import files
 from treadle.host.git import listed, repository_root
+from treadle.host.sqlite import BUSY_SECONDS
 from treadle.undo.copying import copy_project
 from treadle.undo.ignoring import CACHES
 from treadle.undo.restoring import Plan
 from treadle.undo.snapshot import Scope, Snapshot
-from treadle.undo.store import BUSY_SECONDS, LARGEST, Store
+from treadle.undo.store import LARGEST, Store
 from treadle.undo.versions import ABSENT, IGNORED, SPECIAL, Change
 from treadle.undo.walking import Entry
 
@@ -49,12 +50,20 @@ class Worktree:
         self._lease = store.lease("users")
 
     @property
+    def top(self) -> Path:
+        return Path(os.fsdecode(self._origin.top))
+
+    @property
+    def copy(self) -> Path:
+        return self._folder / "files" / (self.top.name or "root")
+
+    @property
     def root(self) -> Path:
-        return self._copy / os.fsdecode(self._origin.inner)
+        return self.copy / os.fsdecode(self._origin.inner)
 
     @property
     def project(self) -> Path:
-        return self._top / os.fsdecode(self._origin.inner)
+        return self.top / os.fsdecode(self._origin.inner)
 
     def open(self, project: Path, links: list[str], max_size: float) -> None:
         self._lease.take(shared=True, seconds=BUSY_SECONDS)
@@ -67,7 +76,7 @@ class Worktree:
         origin = _Origin(os.fsencode(top), os.fsencode(project.relative_to(top)), commit)
         self._origin = origin
         try:
-            copy_project(top, self._copy, self._home, links, max_size, as_worktree=bool(commit))
+            copy_project(top, self.copy, self._home, links, max_size, as_worktree=bool(commit))
             self.root.mkdir(parents=True, exist_ok=True)
             with self._base() as base:
                 base.sweep()
@@ -111,19 +120,11 @@ class Worktree:
         try:
             if not self._lease.take():
                 return ""
-            if not (held := self._holds() if self._copy.is_dir() else ""):
+            if not (held := self._holds() if self.copy.is_dir() else ""):
                 self._remove()
             return held
         finally:
             self._lease.release()
-
-    @property
-    def _top(self) -> Path:
-        return Path(os.fsdecode(self._origin.top))
-
-    @property
-    def _copy(self) -> Path:
-        return self._folder / "files" / (self._top.name or "root")
 
     def _load(self) -> None:
         self._origin = msgspec.msgpack.decode((self._folder / _ORIGIN).read_bytes(), type=_Origin)
@@ -136,10 +137,10 @@ class Worktree:
     def _base(self) -> Iterator[Snapshot]:
         if (self._folder / _ORIGIN).exists():
             self._load()
-        if not self._copy.is_dir():
-            raise UsageError(f"The isolated copy in {self._copy} is gone.")
+        if not self.copy.is_dir():
+            raise UsageError(f"The isolated copy in {self.copy} is gone.")
         kept = tuple(Path(os.fsdecode(path)) for path in self._origin.written)
-        scope = Scope(self._copy, self._home, LARGEST, float("inf"), kept)
+        scope = Scope(self.copy, self._home, LARGEST, float("inf"), kept)
         (lease := self._store.lease("base")).take(seconds=BUSY_SECONDS)
         base = Snapshot(self._store, 0, lease, scope, Event())
         try:
@@ -152,7 +153,7 @@ class Worktree:
             entry = base.look(sighting, LARGEST)
             versions = (each.version if each else ABSENT for each in (sighting.known, entry))
             before, after = (ABSENT if v in (IGNORED, SPECIAL) else v for v in versions)
-            path = self._top / Path(sighting.path).relative_to(self._copy)
+            path = self.top / Path(sighting.path).relative_to(self.copy)
             change = Change(str(path), before, after)
             if before != after or change.gap:
                 yield change, sighting.path, entry
@@ -163,14 +164,15 @@ class Worktree:
         if self.leftovers():
             return "ignored files, which are never applied"
         elsewhere = ("--not", self._origin.commit, "--branches", "--tags", "--remotes")
-        if self._origin.commit and listed(self._copy, "rev-list", "-1", "HEAD", *elsewhere):
-            return "commits that are on no branch"
+        if self._origin.commit and listed(self.copy, "rev-list", "-1", "HEAD", *elsewhere):
+            head = listed(self.copy, "rev-parse", "--short", "HEAD").decode().strip()
+            return f"commits that are on no branch. `git branch NAME {head}` gives them one"
         return ""
 
     def _remove(self) -> None:
         (self._folder / _ORIGIN).unlink(missing_ok=True)
-        shutil.rmtree(self._copy, ignore_errors=True)
-        if self._origin.commit and self._top.is_dir():
-            listed(self._top, "worktree", "remove", "--force", str(self._copy))
+        shutil.rmtree(self.copy, ignore_errors=True)
+        if self._origin.commit and self.top.is_dir():
+            listed(self.top, "worktree", "remove", "--force", str(self.copy))
         self._store.close()
         shutil.rmtree(self._folder, ignore_errors=True)

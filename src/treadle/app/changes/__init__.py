@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -68,10 +68,23 @@ class Changes:
         writes = [str(path) for path in effects.writes]
         if self._isolation and writes:
             await self._isolation.note_written(writes)
-        if session.parent and self._isolation:
-            return await run()  # The parent's run gains these changes when they are applied.
+        if self._works_apart:
+            return await run()
         async with self.recording.step(session, writes, sweeps=sweeps):
             return await run()
+
+    def recorded(self) -> AbstractAsyncContextManager[None]:
+        """Around a shell hook. What it writes is part of a run that has begun to change files."""
+        recording = (self._session.parent or self._session).changes._recording
+        if recording and recording.has_begun and not self._works_apart:
+            return recording.step(self._session, (), sweeps=True)
+        return nullcontext()
+
+    def relocated(self, env: dict[str, str]) -> dict[str, str]:
+        """A command's environment, with its search paths leading into the isolated copy."""
+        if parent := self._session.parent:
+            env = parent.changes.relocated(env)
+        return self._isolation.relocated(env) if self._isolation else env
 
     async def undo(self, *, confirm: bool = False) -> Report:
         """Take back the last run that changed files. `confirm` lists them and asks first."""
@@ -85,9 +98,11 @@ class Changes:
         """What undo would take back: once, or in all."""
         return await self._undoing.diff(whole_session=whole_session)
 
-    async def move(self, old_path: Sequence[Entry], new_path: Sequence[Entry]) -> Report:
-        """Take the files from one point of the session's tree to another."""
-        return await self._undoing.move(old_path, new_path)
+    async def move(
+        self, old_path: Sequence[Entry], new_path: Sequence[Entry], elsewhere: Sequence[Entry] = ()
+    ) -> Report:
+        """Take the files from one point of the tree to another. `elsewhere` is the rest of it."""
+        return await self._undoing.move(old_path, new_path, elsewhere)
 
     async def apply(self) -> Report:
         """Merge an isolated session's work into the project."""
@@ -105,6 +120,11 @@ class Changes:
 
             self._recording = Recording(self._session)
         return self._recording
+
+    @property
+    def _works_apart(self) -> bool:
+        """An isolated sub-agent's changes join its parent's run only when they are applied."""
+        return bool(self._session.parent and self._isolation)
 
     @cached_property
     def _undoing(self) -> Undoing:

@@ -8,17 +8,21 @@ from typing import TYPE_CHECKING
 
 from treadle.app.changes import ISOLATED
 from treadle.app.changes.recording import MB
+from treadle.app.changes.undoing import marks_on
 from treadle.core.entries import Fact
 from treadle.core.errors import UsageError
 from treadle.core.events import Notice
 from treadle.core.hooks import RunStart
 from treadle.core.text import one_line
+from treadle.undo.borrowing import Relocation
 from treadle.undo.report import Report, label
 from treadle.undo.worker import Worker
 from treadle.undo.worktree import FOLDER, UNAPPLIED, Worktree
 
 if TYPE_CHECKING:
     from treadle.app.session import Session
+
+_SEARCH_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH", "VIRTUAL_ENV")
 
 
 class Isolation:
@@ -58,6 +62,10 @@ class Isolation:
         finally:
             await self._worker.close()
 
+    def relocated(self, env: dict[str, str]) -> dict[str, str]:
+        move = Relocation(self._worktree.top, self._worktree.copy)
+        return env | {name: move.search_path(env[name]) for name in _SEARCH_PATHS if name in env}
+
     async def note_written(self, paths: list[str]) -> None:
         await self._worker.do(lambda: self._worktree.note_written(paths))
 
@@ -67,6 +75,8 @@ class Isolation:
         ignored = [label(worktree.root, path) for path in await self._worker.do(worktree.leftovers)]
         advice = [f"Ignored, so not applied: {one_line(', '.join(ignored), 400)}"] * bool(ignored)
         if not paths:
+            undone = any(mark < 0 for mark in marks_on(session.history.entries()).values())
+            advice += ["If you undid an apply, it is redo that brings it back."] * undone
             return Report("Nothing to apply.", advice=tuple(advice))
         async with session.changes.recording.step(session, paths, sweeps=False):
             plan = await self._worker.do(worktree.apply)

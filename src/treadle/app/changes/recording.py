@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import cached_property
 from threading import Event
@@ -20,6 +20,7 @@ from treadle.undo.log import Log, Step
 from treadle.undo.report import label, listing
 from treadle.undo.snapshot import Scope
 from treadle.undo.tracker import BEAT_SECONDS, Tracker
+from treadle.undo.versions import Cause
 from treadle.undo.worker import Worker
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ class Recording:
         self._session, self._root = session, session.root
         self._stop = Event()
         self._latest: Step | None = None
+        self._unhook_end: Callable[[], None] | None = None
         self._open: set[Step] = set()
         self._jobs: list[Job] = []
         self._jobs_step: Step | None = None
@@ -46,7 +48,6 @@ class Recording:
         self._unhooks = [
             session.hooks.on(RunStart, self._follow_jobs),
             session.hooks.on(BeforeStep, self._follow_jobs),
-            session.hooks.on(RunEnd, self._end_run),
         ]
 
     @cached_property
@@ -56,6 +57,11 @@ class Recording:
         cap = limits.max_total_mb * MB
         scope = Scope(self._root, self._session.home, limits.max_file_mb * MB, cap / 2)
         return Tracker(self.worker.store, scope, cap, self._stop)
+
+    @property
+    def has_begun(self) -> bool:
+        """Whether the current run has made a call that may write."""
+        return self._latest is not None
 
     def prepare(self) -> None:
         """Start on the first snapshot. If that fails, the first command will say why."""
@@ -68,12 +74,13 @@ class Recording:
         if not self._session.settings.undo.enabled:
             yield
             return
-        if sweeps and not self._prepared:
+        # A hook may follow, and its time limit is not meant for a first snapshot.
+        if (sweeps or self._session.settings.hooks) and not self._prepared:
             await self._await_snapshot()
         jobs = caller.resource(Jobs).by_id
         step, earlier_jobs = self._next_step(), set(jobs)
         try:
-            await self._begin(step, writes, sweeps=sweeps)
+            await self._begin(step, writes, Cause.COMMAND if sweeps else Cause.TOOL)
             yield
             if sweeps:
                 self._jobs += [job for key, job in jobs.items() if key not in earlier_jobs]
@@ -84,7 +91,7 @@ class Recording:
                 await self._end_run()
 
     async def close(self) -> None:
-        for unhook in self._unhooks:
+        for unhook in filter(None, [*self._unhooks, self._unhook_end]):
             unhook()
         if self._timer:
             self._timer.cancel()
@@ -93,15 +100,18 @@ class Recording:
         await self.worker.close()
 
     def _next_step(self) -> Step:
-        last = self._latest
-        step = Step(last.run, last.number + 1) if last else Step(os.urandom(8).hex(), 1)
-        self._latest = step
-        return step
+        if last := self._latest:
+            self._latest = Step(last.run, last.number + 1)
+        else:
+            self._latest = Step(os.urandom(8).hex(), 1)
+            # Joined only now, so as to come after the user's own `run_end` hooks.
+            self._unhook_end = self._session.hooks.on(RunEnd, self._end_run)
+        return self._latest
 
-    async def _begin(self, step: Step, writes: Sequence[str], *, sweeps: bool) -> None:
+    async def _begin(self, step: Step, writes: Sequence[str], cause: Cause) -> None:
         self._open.add(step)
         self._timer = self._timer or asyncio.get_running_loop().call_later(BEAT_SECONDS, self._beat)
-        await self.worker.do(lambda: self.tracker.begin(step, writes, sweeps=sweeps))
+        await self.worker.do(lambda: self.tracker.begin(step, writes, cause))
         # Only now: a mark whose run is not in the store would read as pruned.
         self._session.conversation.add(Fact(MARK + step.run, step.number))
 
@@ -120,7 +130,7 @@ class Recording:
         self._jobs = [job for job in self._jobs if not job.watcher.done()]
         if self._jobs and not self._jobs_step:
             self._jobs_step = self._next_step()
-            await self._begin(self._jobs_step, (), sweeps=True)
+            await self._begin(self._jobs_step, (), Cause.UNCERTAIN)
         elif not self._jobs:
             await self._finish_jobs_step()
 
@@ -131,8 +141,10 @@ class Recording:
 
     async def _end_run(self, hook: RunEnd | None = None) -> None:
         last, self._latest = self._latest, None
-        if last is None:
+        unhook, self._unhook_end = self._unhook_end, None
+        if last is None or unhook is None:
             return
+        unhook()
         with suppress(TreadleError):  # The record is finished later, as after a crash.
             await self._finish_jobs_step()
             files = await self.worker.do(

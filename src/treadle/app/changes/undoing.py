@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -10,6 +11,7 @@ from treadle.core.entries import Entry, Fact
 from treadle.core.errors import UsageError
 from treadle.core.messages import Note
 from treadle.core.questions import Option, Question
+from treadle.core.text import count
 from treadle.undo import refs
 from treadle.undo.log import Log
 from treadle.undo.report import UNCERTAIN, Report, by_path, diff
@@ -20,6 +22,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _NOT_COVERED = "What commands do inside ignored folders or outside the project is not covered."
+_PRUNED_ELSEWHERE = (
+    "Another branch's snapshot is missing. If the files held its changes, they still do."
+)
 
 
 class Undoing:
@@ -37,37 +42,49 @@ class Undoing:
         spared = await self._confirm(shift) if confirm else ()
         if spared is None:
             return Report("Nothing was undone.")
-        return await self._shift("Undid a run's changes to files.", shift, spared)
+        return await asyncio.shield(self._shift("Undid a run's changes to files.", shift, spared))
 
     async def redo(self) -> Report:
         marks = self._marks()
         shift = await self._do(lambda timeline: timeline.to_redo(marks))
         if shift is None:
             raise UsageError("Nothing to redo.")
-        return await self._shift("Brought back the changes that were undone.", shift)
-
-    async def move(self, old_path: Sequence[Entry], new_path: Sequence[Entry]) -> Report:
-        old, new = (
-            _marks((entry.name, entry.value) for entry in path if isinstance(entry, Fact))
-            for path in (old_path, new_path)
+        return await asyncio.shield(
+            self._shift("Brought back the changes that were undone.", shift)
         )
-        plan = await self._do(lambda timeline: timeline.perform(timeline.between(old, new)))
-        title = "Moved the files to another point." if plan.changes else "No file had to change."
-        return Report.of(title, plan, self._session.root)
+
+    async def move(
+        self, old_path: Sequence[Entry], new_path: Sequence[Entry], elsewhere: Sequence[Entry]
+    ) -> Report:
+        old, new, others = map(marks_on, (old_path, new_path, elsewhere))
+
+        def work(timeline: Timeline) -> Report:
+            plan = timeline.perform(timeline.between(old, new, others))
+            title = (
+                "Moved the files to another point." if plan.changes else "No file had to change."
+            )
+            advice = [_PRUNED_ELSEWHERE] if timeline.pruned(others) - new.keys() else []
+            return Report.of(title, plan, self._session.root, advice)
+
+        return await self._do(work)
 
     async def diff(self, *, whole_session: bool) -> str:
         marks, root = self._marks(), self._session.root
 
-        def work(timeline: Timeline) -> str:
+        def of_last(timeline: Timeline) -> str:
             shift = timeline.to_undo(marks)
-            if whole_session:
-                runs = [each.run for each in reversed(timeline.between(marks, {}))]
-            else:
-                runs = [shift.run] if shift else []
-            changes = (change for run in runs for change in timeline.changes(run))
-            return diff(timeline.log.store, root, changes)
+            return diff(timeline.log.store, root, timeline.changes(shift.run)) if shift else ""
 
-        return await self._do(work, writes=False)
+        def of_all(timeline: Timeline) -> str:
+            runs = [each.run for each in reversed(timeline.between({}, {}, marks))]
+            changes = (change for run in runs for change in timeline.changes(run))
+            pruned = len(timeline.pruned(marks))
+            gap = f"Not shown, since the snapshot is missing: {count(pruned, 'run')}.\n" * bool(
+                pruned
+            )
+            return gap + diff(timeline.log.store, root, changes)
+
+        return await self._do(of_all if whole_session else of_last, writes=False)
 
     def _marks(self) -> Marks:
         return _marks(self._session.conversation.facts.items())
@@ -107,6 +124,7 @@ class Undoing:
         return {path for path, file in files.items() if file.path not in ticked}
 
     async def _shift(self, title: str, shift: Shift, spared: Collection[str] = ()) -> Report:
+        """Shield it: an interrupt does not stop the writing, so the model must still be told."""
         root, conversation, run = self._session.root, self._session.conversation, shift.run
 
         def work(timeline: Timeline) -> tuple[Report, bool]:
@@ -125,6 +143,10 @@ class Undoing:
         if report.note:
             conversation.add(Note(report.note))
         return report
+
+
+def marks_on(path: Iterable[Entry]) -> Marks:
+    return _marks((entry.name, entry.value) for entry in path if isinstance(entry, Fact))
 
 
 def _marks(facts: Iterable[tuple[str, Any]]) -> Marks:

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from treadle.app.changes.recording import MARK
-from treadle.core.entries import Entry, Fact
+from treadle.app.changes.undoing import marks_on
 from treadle.core.errors import UsageError
 from treadle.core.messages import Note, UserMessage
 from treadle.core.text import count
@@ -43,13 +41,13 @@ class Tree:
         branch, here = history.branch, history.entries()
         there, report = list(branch.path(point.head).values()), None
         if files:  # They may hold runs of any branch, if the conversation once moved without them.
-            report = await self._session.changes.move([*Outline(branch).abandoned(), *here], there)
+            report = await self._session.changes.move(here, there, Outline(branch).abandoned())
         if not conversation:
             if report and report.note:
                 history.conversation.add(Note(report.note))
             return report
         branch.move(point.head)
-        if report.left if report else _marks(here) != _marks(there):
+        if report.left if report else marks_on(here) != marks_on(there):
             branch.append(FILES_STAYED)
         await history.switch(branch)
         return report
@@ -64,13 +62,7 @@ class Tree:
                 f"There is no turn {turn}: this session has {count(len(turns), 'turn')}."
             )
         branch = history.branch.fork(turns[turn - 1].head)
-        if _marks(history.entries()) != _marks(branch.entries()):
+        if marks_on(history.entries()) != marks_on(branch.entries()):
             branch.append(FILES_STAYED)
         await history.switch(branch)
         return turns[turn - 1]
-
-
-def _marks(entries: Iterable[Entry]) -> dict[str, object]:
-    """Undo's record of how far each run had changed the files."""
-    facts = (entry for entry in entries if isinstance(entry, Fact))
-    return {fact.name: fact.value for fact in facts if fact.name.startswith(MARK)}
