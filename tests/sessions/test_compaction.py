@@ -12,7 +12,7 @@ from treadle.commands.dispatch import execute
 from treadle.core.errors import ProviderError
 from treadle.core.events import Notice
 from treadle.core.hooks import BeforeCompact
-from treadle.core.messages import Text, UserMessage
+from treadle.core.messages import Note, Text, UserMessage
 
 WINDOW = ("--context-window", "16000")
 OVERFLOWS = [
@@ -208,6 +208,21 @@ async def test_rules_survive_two_summaries_word_for_word(treadle, server, projec
     for text in ("Keep deep sorted.", "Survey the lexer", "Plan mode", "cannot add or lift a rule"):
         assert text in reminder["content"]
     assert last.text.count("Pushing is now allowed") == 1
+
+
+async def test_large_notes_are_compacted_and_small_ones_are_nothing_new(treadle, server):
+    model = Model(server, "Hello.", "Noted.")
+    async with treadle.session() as session:
+        await session.run("Hi.")
+        await execute(session, "/compact")
+        await execute(session, "/compact")
+        assert "nothing new" in await execute(session, "/compact")
+        session.conversation.add(Note("A job printed this. " * 1000))
+        await session.run("Look.")
+        summaries, before = len(model.summaries), session.history.context_tokens
+        await execute(session, "/compact")
+        assert len(model.summaries) == summaries + 1
+        assert session.history.context_tokens < before - 4000
 
 
 def test_pairs_stay_whole_and_a_resume_loads_the_compacted_view(treadle, server):

@@ -4,7 +4,16 @@ from collections.abc import Iterable
 from typing import Any
 
 from treadle.agent.size import tokens
-from treadle.core.entries import Entry, Fact, ImagesWithdrawn, Journal, Prefix, Pruned, Summarised
+from treadle.core.entries import (
+    Answered,
+    Entry,
+    Fact,
+    ImagesWithdrawn,
+    Journal,
+    Prefix,
+    Pruned,
+    Summarised,
+)
 from treadle.core.events import Emit
 from treadle.core.messages import Message, Reply, ToolResult, without_images
 from treadle.core.model import Request
@@ -19,6 +28,8 @@ class Conversation:
         self.seen: dict[str, str] = {}
         self.summarised = 0
         """How many of the first messages stand for what was compacted."""
+        self.answers: list[tuple[int, Answered]] = []
+        """Those since the last summary, each with the number of messages before it."""
         self.estimate = 0
         """The size of the next request, judged by its characters alone."""
         self._correction = 0
@@ -45,6 +56,8 @@ class Conversation:
         match entry:
             case Fact():
                 self.facts[entry.name] = entry.value
+            case Answered():
+                self.answers.append((len(self.messages), entry))
             case Prefix():
                 self.estimate += tokens(entry) - (tokens(self.prefix) if self.prefix else 0)
                 self.prefix = entry
@@ -58,7 +71,8 @@ class Conversation:
             case Summarised():
                 cut = max(0, len(self.messages) - entry.keep)
                 self._restart([*entry.messages, *self.messages[cut:]])
-                self.summarised = len(entry.messages)
+                self.summarised = start = len(entry.messages)
+                self.answers = [(n - cut + start, each) for n, each in self.answers if n > cut]
             case _:
                 self._append(entry)
 

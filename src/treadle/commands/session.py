@@ -1,13 +1,15 @@
 """The commands about the session itself."""
 
+import re
 from collections import Counter
 
 from treadle.agent.size import text_tokens, tokens
+from treadle.app.history.picking import pick_session
 from treadle.app.session import Session
 from treadle.commands.base import Draft, Outcome, Screen
 from treadle.core.errors import TreadleError, UsageError
 from treadle.core.events import Notice
-from treadle.core.messages import Note, Reply, ToolResult, Usage, UserMessage
+from treadle.core.messages import Note, Reply, ToolCall, ToolResult, Usage, UserMessage
 from treadle.core.questions import Option, Question
 from treadle.core.text import count, one_line
 from treadle.store.tree import Point
@@ -55,6 +57,8 @@ async def describe(session: Session, argument: str) -> Outcome:
 
 
 async def resume(session: Session, wanted: str) -> Outcome:
+    if session.attended and not (wanted := wanted or await pick_session(session)):
+        return "Nothing was resumed."
     await session.history.resume(wanted)
     return f"Resumed {session.id}: {session.history.branch.saved.label}"
 
@@ -168,9 +172,18 @@ def _label(point: Point) -> str:
     message, indent = point.message, "│ " * min(point.depth, 8)
     if isinstance(message, UserMessage):
         return f"{indent}{point.turn}. {one_line(message.text, 80) or '(attachment)'}"
-    calls = (f"{call.name} {next(iter(call.arguments.values()), '')}" for call in message.calls)
-    text = one_line(f"→ {', '.join(calls)}" if message.calls else message.text, 76)
+    first_line = re.sub(r"^[#>\s]+|\*\*|`", "", message.text).partition("\n")[0]
+    calls = ", ".join(map(_call_label, message.calls))
+    text = one_line(f"→ {calls}" if calls else first_line, 76)
     return f"{indent}   {text}{'  ← here' * point.current}"
+
+
+def _call_label(call: ToolCall) -> str:
+    name, arguments = call.name, call.arguments
+    if name == "use" and isinstance(inner := arguments.get("args", {}), dict):
+        name, arguments = arguments.get("tool", name), inner
+    first = next(iter(arguments.values()), "")
+    return f"{name} {first}" if isinstance(first, str) else name
 
 
 def _fullness(session: Session) -> str:

@@ -30,6 +30,13 @@ class Fact(Record, frozen=True, tag="fact"):
     value: Any
 
 
+class Answered(Record, frozen=True, tag="answered"):
+    """What the user typed when asked. The model got it in a result, which a summary would drop."""
+
+    question: str
+    text: str
+
+
 class ImagesWithdrawn(Record, frozen=True, tag="images_withdrawn"):
     """The server refused the images so far, so each is sent as a note from here on."""
 
@@ -47,7 +54,7 @@ class Summarised(Record, frozen=True, tag="summarised"):
     keep: int
 
 
-Entry = Message | Prefix | Fact | ImagesWithdrawn | Pruned | Summarised
+Entry = Message | Prefix | Fact | Answered | ImagesWithdrawn | Pruned | Summarised
 
 
 class Journal(Protocol):

@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from treadle.core.entries import Entry
+from treadle.core.entries import Entry, Fact
 from treadle.core.errors import UsageError
 from treadle.core.messages import Record
 from treadle.core.text import well_formed
@@ -32,7 +32,9 @@ class Header(Record, frozen=True, tag="session"):
 def render(document: Document) -> str:
     document = document.without_keys()
     header = Header(VERSION, document.id, document.name, document.updated)
-    text = msgspec.json.Encoder().encode_lines([header, *document.entries]).decode()
+    text = (
+        msgspec.json.Encoder().encode_lines([header, *filter(_travels, document.entries)]).decode()
+    )
     # JSON allows these three raw, but many readers take them for the end of a line.
     return re.sub("[\x85\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", text)
 
@@ -52,6 +54,11 @@ def load(path: Path) -> tuple[Document, str]:
         raise UsageError(f"{path} holds no readable message.")
     broken = [number for number, entry in entries.items() if entry is None]
     return document, _warning(path, broken, lines[-1][0]) if broken else ""
+
+
+def _travels(entry: Entry) -> bool:
+    """Other facts describe this machine, as a server's address does, and no import takes them."""
+    return not isinstance(entry, Fact) or entry.name == "todos"
 
 
 def _parse(line: str, kind: Any) -> Any:

@@ -11,7 +11,7 @@ from contextlib import suppress
 import msgspec
 from msgspec.structs import replace
 
-from treadle.core.entries import Entry, Fact, ImagesWithdrawn, Pruned, Summarised
+from treadle.core.entries import Answered, Entry, Fact, ImagesWithdrawn, Pruned, Summarised
 from treadle.core.events import Todo
 from treadle.core.messages import Message, Note, Reply, ToolResult
 from treadle.core.text import one_line
@@ -34,7 +34,7 @@ def _harmless(entry: Entry) -> Entry | None:
     match entry:
         case Summarised():
             return replace(entry, messages=tuple(map(_foreign, entry.messages)))
-        case Pruned() | ImagesWithdrawn():
+        case Answered() | Pruned() | ImagesWithdrawn():
             return entry
         case Fact(name="todos"):
             with suppress(msgspec.ValidationError):

@@ -22,6 +22,7 @@ from treadle.core.model import Model
 from treadle.core.text import count
 
 _LEAST_ROOM = 4000  # However low the limit, a short conversation's words are not cut for it.
+_FEW_NOTES = 1000  # Tokens that a summary would hardly shorten.
 
 
 class Compactor(Struct):
@@ -47,15 +48,13 @@ class Compactor(Struct):
     async def summarise(self, conversation: Conversation, limit: int, focus: str = "") -> bool:
         room, before = _as_estimated(conversation, limit), conversation.tokens
         cut = _cut(conversation.messages, room)
-        if all(
-            isinstance(new, Note) for new in conversation.messages[conversation.summarised : cut]
-        ):
+        if not _is_worth_it(conversation.messages[conversation.summarised : cut]):
             return False
         old, room = conversation.messages[:cut], max(room, _LEAST_ROOM)
         focus = "\n".join(filter(None, [focus, *await self.hooks.fire(BeforeCompact())]))
         self.emit(Notice(f"Summarising {count(cut, 'message')}…"))
         summary = await write_summary(self.model, conversation, old, room // 6, focus, self.emit)
-        words, shortened = users_words(old, room // 3)
+        words, shortened = users_words(conversation, cut, room // 3)
         replacement: tuple[Message, ...] = (*words, summary, reminder(conversation.facts))
         conversation.add(Summarised(replacement, len(conversation.messages) - cut))
         self._report("Compacted the context", before, conversation)
@@ -66,6 +65,10 @@ class Compactor(Struct):
 
     def _report(self, what: str, before: int, conversation: Conversation) -> None:
         self.emit(Notice(f"{what}: from {before:,} to about {conversation.tokens:,} tokens."))
+
+
+def _is_worth_it(new: Sequence[Message]) -> bool:
+    return not all(isinstance(each, Note) for each in new) or sum(map(tokens, new)) > _FEW_NOTES
 
 
 def _as_estimated(conversation: Conversation, limit: int) -> int:

@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from treadle.agent.conversation import Conversation
 from treadle.agent.size import CHARACTERS_PER_TOKEN, tokens
 from treadle.core.entries import STANDING
-from treadle.core.messages import Message, Note, Text, ToolResult, UserMessage
+from treadle.core.messages import Message, Note, Text, UserMessage
 from treadle.core.text import clip
 
 REMINDER = """\
@@ -17,12 +18,12 @@ _DETACHED = (Text("[What was attached here is no longer in the context.]"),)
 _LENGTHS = (64_000, 32_000, 16_000, 8000, 4000, 2000)
 
 
-def users_words(messages: Sequence[Message], room: int) -> tuple[list[UserMessage], int]:
-    """All that the user said, and how many of those messages had to be cut or left out.
+def users_words(conversation: Conversation, cut: int, room: int) -> tuple[list[UserMessage], int]:
+    """All that the user said before `cut`, and how many messages were shortened or left out.
 
     If they do not fit, the middles of long ones go first. Then old ones go, but never the first.
     """
-    said = [words for message in messages if (words := _words(message))]
+    said = _said(conversation, cut)
     kept = said
     for length in _LENGTHS:
         if _size(kept) > room:
@@ -42,12 +43,18 @@ def reminder(facts: Mapping[str, Any]) -> Note:
     return Note("\n\n".join([REMINDER, *standing]))
 
 
-def _words(message: Message) -> UserMessage | None:
-    if isinstance(message, UserMessage):
-        return UserMessage(message.text, _DETACHED) if message.attachments else message
-    if isinstance(message, ToolResult) and message.name == "question" and not message.is_error:
-        return UserMessage(f"[Asked: {message.title}] {message.text}")
-    return None
+def _said(conversation: Conversation, cut: int) -> list[UserMessage]:
+    answers = [
+        (place, UserMessage(f"[Asked: {answer.question}] {answer.text}"))
+        for place, answer in conversation.answers
+        if place <= cut
+    ]
+    prompts = [
+        (place, UserMessage(message.text, _DETACHED if message.attachments else ()))
+        for place, message in enumerate(conversation.messages[:cut])
+        if isinstance(message, UserMessage)
+    ]
+    return [words for _, words in sorted([*answers, *prompts], key=lambda pair: pair[0])]
 
 
 def _size(messages: Sequence[Message]) -> int:

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING
 
 from treadle.agent.conversation import Conversation
 from treadle.app.history.context import Context
-from treadle.core.entries import Entry
+from treadle.core.entries import Answered, Entry
 from treadle.core.errors import UsageError
 from treadle.core.events import Notice, Switched
 from treadle.core.hooks import ConversationChanged, RunStart
 from treadle.core.messages import Message
-from treadle.core.text import one_line
+from treadle.core.questions import Answer, Question
+from treadle.core.text import one_line, well_formed
 from treadle.store import catalogue
 from treadle.store.branch import Branch, new_id
 from treadle.store.catalogue import Saved
@@ -75,6 +76,14 @@ class History:
         self._session.models.remember_keys()
         self.database.remember_keys()
 
+    def keep_words(self, question: Question, answer: Answer | None) -> None:
+        """A reason for a refusal, or an answer to the model, must outlive a summary."""
+        if answer and self._session.runs.busy:
+            from_model = question.kind == "text" and question.call_id
+            if (text := answer.value if from_model else answer.message).strip():
+                text = text if from_model else f"No. {text}"
+                self.conversation.add(Answered(one_line(question.text, 400), well_formed(text)))
+
     def rename(self, name: str) -> None:
         name = one_line(name)
         if name.casefold() == catalogue.LATEST:
@@ -136,7 +145,8 @@ class History:
         if not wanted:
             from treadle.app.history.picking import pick_session
 
-            wanted = await pick_session(session)
+            if not (wanted := await pick_session(session)):
+                raise UsageError("No session was chosen. `treadle sessions` lists their ids.")
         saved = catalogue.find(self.database, session.project, wanted)
         branch = self._branch(saved)
         if saved.folder == session.project:

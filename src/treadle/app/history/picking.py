@@ -17,6 +17,7 @@ _RECENT_SECONDS = 14 * 86_400
 
 
 async def pick_session(session: Session) -> str:
+    """Empty if the user backs out."""
     options = [
         Option(saved.id, saved.label, f"{when(saved.updated)} · {count(saved.turns, 'turn')}")
         for saved in session.history.sessions()
@@ -25,9 +26,7 @@ async def pick_session(session: Session) -> str:
     if not options:
         raise UsageError(f"There is no earlier session in {session.project}.")
     answer = await session.ask(Question("choice", "Resume which session?", options))
-    if answer is None or not answer.value:
-        raise UsageError("No session was chosen. `treadle sessions` lists their ids.")
-    return answer.value
+    return answer.value if answer else ""
 
 
 def when(moment: float) -> str:
