@@ -199,8 +199,8 @@ class Settings(Section):
     isolate_links: list[str] = field(default_factory=lambda: [".venv", "venv", "node_modules"])
     """Ignored folders that an isolated session can use."""
 
-    theme: str = "dark"
-    """The colours of the terminal UI."""
+    theme: str = "auto"
+    """The colours of the terminal UI: dark, light, or auto to follow its background."""
     notify: bool = False
     """Send a desktop notification when a run ends or needs an answer."""
     full_stdout: bool = False
