@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import Callable, Sequence
-from contextlib import AsyncExitStack
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from pathlib import Path
 from typing import Any, Self, cast
 
@@ -146,6 +146,9 @@ class Session:
     async def admit(self, host: str, port: int) -> str | None:
         return await self.safety.admit(host, port)
 
+    def recorded(self) -> AbstractAsyncContextManager[None]:
+        return self.changes.recorded()
+
     def resource(self, make: Callable[[Workspace], R]) -> R:
         if make not in self._resources:
             self._resources[make] = resource = make(self)
@@ -155,7 +158,9 @@ class Session:
     async def ask(self, question: Question) -> Answer | None:
         async with self._asking:
             await self.hooks.fire(NeedsInput(question))
-            return await self._ask(question)
+            answer = await self._ask(question)
+            self.history.keep_words(question, answer)
+            return answer
 
     def tell(self, news: str, *, wake: bool = False) -> None:
         self.inbox.notes.append(Note(news))

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
@@ -63,6 +64,9 @@ class Workspace(Protocol):
 
         That is the very address that was judged; None if a proxy will look the name up.
         """
+
+    def recorded(self) -> AbstractAsyncContextManager[None]:
+        """Goes around a hook that may write, so that undo covers it."""
 
     def resource(self, make: Callable[["Workspace"], R]) -> R:
         """The session's one `make(self)`, created on first use and closed with the session."""
