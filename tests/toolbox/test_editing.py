@@ -212,7 +212,33 @@ async def test_only_a_new_syntax_error_is_reported(use, name):
 async def test_an_old_flaw_neither_hides_a_new_one_nor_is_blamed(use, project):
     write(project / "a.c", "int a = 1 2;\n\nint f(void) {\n  return 1;\n}\n")
     edited = await use("edit", path="a.c", old_text="return 1;", new_text="return 1")
-    assert edited == "Changed a.c. It now seems to have a syntax error: line 4: missing `;`"
+    assert edited == "Changed a.c. It now has a syntax error: line 4: missing `;`"
+
+
+UNUSUAL = {
+    "macros.c": 'API(int) WINAPI f(void) { each(x in xs) { g(":)", int); } } // 1)\n',
+    "branches.h": "#ifdef A\nint API f(int a) {\n#else\nint API f(void) {\n#endif\n}\n",
+    "flow.js": "function f(a: ?string): %checks { return a; }\n",
+    "defaults.py": "def f[T = int](): ...\n",
+    "marked.py": "\ufeffx = 1\n",
+    "tsconfig.json": '{\n  // Why.\n  "a": ["//", /* b */],\n}\n',
+}
+
+
+@pytest.mark.parametrize("name", UNUSUAL)
+async def test_sound_code_that_a_parser_cannot_read_is_no_error(use, name):
+    assert "syntax" not in await use("write", path=name, content=UNUSUAL[name])
+
+
+async def test_a_macro_is_no_error_in_a_file_that_had_none(use, project):
+    write(project / "a.c", SOUND["a.c"])
+    assert await use("edit", path="a.c", old_text="int f", new_text="int API f") == "Changed a.c."
+
+
+@pytest.mark.parametrize("name", ["a.c", "a.ts", "tsconfig.json"])
+async def test_an_unclosed_bracket_is_reported_in_a_new_file(use, name):
+    content = SOUND.get(name, "{ // }").removesuffix("}\n")
+    assert "a syntax error" in await use("write", path=name, content=content)
 
 
 async def test_syntax_of_a_later_python_is_no_error(use):

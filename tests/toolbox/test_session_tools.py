@@ -36,7 +36,14 @@ def test_a_run_without_calls_imports_no_other_tool(treadle, server):
     server.play("Hello.")
     imports = treadle("Hi.", env={"PYTHONPROFILEIMPORTTIME": "1"}).err
     assert "treadle.tools.editing.tool" in imports
-    for unwanted in ("searching", "symbols", "tools.language", "tools.web", "ripgrep", "ast_grep"):
+    for unwanted in (
+        "searching",
+        "symbols",
+        "tools.language",
+        "tools.web",
+        "ripgrep",
+        "tree_sitter",
+    ):
         assert unwanted not in imports
 
 

@@ -7,7 +7,7 @@ from treadle.core.errors import Blocked, ToolError
 from treadle.core.text import well_formed
 from treadle.core.tools import Call, Effects, Output, Tool
 from treadle.tools.editing.document import Document
-from treadle.tools.editing.syntax import warning
+from treadle.tools.editing.syntax import new_error
 from treadle.tools.index import FileIndex, ViewSymbol
 from treadle.tools.language.answers import Answers
 from treadle.tools.language.connection import Gone
@@ -91,8 +91,8 @@ class Lsp(Tool):
 
     async def _guess(self, call: Call, document: Document, name: str, why: str) -> Output:
         if self.action == "diagnostics":
-            found = await asyncio.to_thread(warning, document.path, "", document.text)
-            found = found.replace(" It now", "It") or "Nothing was found."
+            flaw = await asyncio.to_thread(new_error, document.path, "", document.text)
+            found = f"It has a syntax error: {flaw}" if flaw else "Nothing was found."
             return Output(f"[{why}, so at most its syntax was checked.]\n{found}")
         tool: Tool = ViewSymbol(self.name or name)
         if self.action == "references":

@@ -11,7 +11,7 @@ from treadle.core.text import clip, count
 from treadle.core.tools import Call, Output
 from treadle.host import diffs, files
 from treadle.tools.editing.document import Change, Document, fingerprint
-from treadle.tools.editing.syntax import warning
+from treadle.tools.editing.syntax import new_error
 from treadle.tools.editing.tool import Arrival
 
 Plan = Callable[[Call], list[Change]]
@@ -74,7 +74,8 @@ def _report(change: Change, call: Call) -> str:
         report = f"Created {name} ({count(len(diffs.split_lines(change.text)), 'line')})."
     else:
         report = f"{name} is unchanged." if change.text == document.text else f"Changed {name}."
-    return report + warning(change.document.path, document.text, change.text)
+    error = new_error(change.document.path, document.text, change.text)
+    return f"{report} It now has a syntax error: {error}" if error else report
 
 
 def _origin(change: Change) -> Document:

@@ -7,6 +7,7 @@ class Language(Struct, frozen=True):
     """Each field after `endings` is a list of the grammar's node kinds, parted by spaces."""
 
     grammar: str
+    """Its package after `tree_sitter_`, then its function if that is not `language`."""
     endings: str
     types: str
     functions: str
@@ -19,6 +20,8 @@ class Language(Struct, frozen=True):
     wrappers: str = ""
     """Their lines belong to the definition inside them."""
     comment: str = "//"
+    has_macros: bool = False
+    """Any word may stand for anything, so sound code need not parse."""
     keyworded: bool = False
     """A definition's name always follows one of `KEYWORDS`, or starts its line."""
 
@@ -72,8 +75,8 @@ LANGUAGES = (
         closures=_SCRIPT_CLOSURES,
         wrappers="export_statement",
     ),
-    _typescript("typescript", ".ts .mts .cts"),
-    _typescript("tsx", ".tsx"),
+    _typescript("typescript:language_typescript", ".ts .mts .cts"),
+    _typescript("typescript:language_tsx", ".tsx"),
     Language(
         "go",
         ".go",
@@ -98,7 +101,7 @@ LANGUAGES = (
         "method_declaration constructor_declaration",
         "field_declaration constant_declaration enum_constant",
     ),
-    Language("c", ".c", _C_TYPES, _C_FUNCTIONS, _C_VALUES),
+    Language("c", ".c", _C_TYPES, _C_FUNCTIONS, _C_VALUES, has_macros=True),
     Language(
         "cpp",
         ".h .cc .cpp .cxx .hh .hpp .hxx .tcc",
@@ -108,9 +111,10 @@ LANGUAGES = (
         groups="namespace_definition",
         closures="lambda_expression",
         wrappers="template_declaration",
+        has_macros=True,
     ),
     Language(
-        "csharp",
+        "c_sharp",
         ".cs",
         f"{_DECLARED_TYPES} struct_declaration record_declaration delegate_declaration",
         "method_declaration constructor_declaration property_declaration local_function_statement",
@@ -128,7 +132,7 @@ LANGUAGES = (
         keyworded=True,
     ),
     Language(
-        "php",
+        "php:language_php",
         ".php",
         f"{_DECLARED_TYPES} trait_declaration",
         "function_definition method_declaration",

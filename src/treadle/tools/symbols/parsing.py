@@ -4,17 +4,21 @@ The parser holds the interpreter's lock while it works, so a text over `SIZE_LIM
 """
 
 import re
+from collections.abc import Callable, Iterator
 from functools import cache
+from importlib import import_module
 from typing import Literal
 
-from ast_grep_py import Rule, SgNode, SgRoot
 from msgspec import Struct
+from tree_sitter import Language as Grammar
+from tree_sitter import Node, Parser
 
 from treadle.core.text import one_line, well_formed
 from treadle.tools.symbols.languages import Language
 
 SIZE_LIMIT = 1 << 20
 Kind = Literal["type", "function", "value", "group", "closure", "wrapper"]
+_Children = Callable[[Node], list[Node]]
 _NAME_FIELDS = ("name", "declarator", "left", "property", "key")
 _ASSIGNMENTS = ("assignment_expression", "pair")  # Definitions only when they bind a function.
 
@@ -54,37 +58,32 @@ def symbols(language: Language, text: str) -> list[Symbol]:
     """In order of their start, outer before inner."""
     kinds, found = _kinds(language), []
     scopes, wrappers = [_Scope(len(text) * 4, (), 0, False)], dict[int, int]()
-    for node in _find(language, text, [{"kind": kind} for kind in kinds]):
-        kind, span = kinds[node.kind()], node.range()
-        while span.start.index >= scopes[-1].end:
+    for node in _nodes(language, text, _named):
+        if not (kind := kinds.get(node.type)):
+            continue
+        (start, _), (end, end_column) = node.start_point, node.end_point
+        while node.start_byte >= scopes[-1].end:
             scopes.pop()
         scope = scopes[-1]
         if kind == "wrapper":
-            wrappers.setdefault(span.end.line, span.start.line)
+            wrappers.setdefault(end, start)
         elif kind == "closure":
-            scopes.append(_Scope(span.end.index, scope.path, scope.depth, True))
+            scopes.append(_Scope(node.end_byte, scope.path, scope.depth, True))
         elif (real := _really(node, kind, language, scope)) and (name := _name_node(node)):
-            path = (*scope.path, *_receiver(node), *name_parts(name.text()))
-            first = wrappers.pop(span.end.line, span.start.line) + 1
-            last = span.end.line + bool(span.end.column)
-            found.append(Symbol(path, real, scope.depth, first, last, name.range().start.line + 1))
-            scopes.append(_Scope(span.end.index, path, scope.depth + 1, real == "function"))
+            path = (*scope.path, *_receiver(node), *name_parts(_text(name)))
+            first, last = wrappers.pop(end, start) + 1, end + bool(end_column)
+            found.append(Symbol(path, real, scope.depth, first, last, name.start_point[0] + 1))
+            scopes.append(_Scope(node.end_byte, path, scope.depth + 1, real == "function"))
     return found
 
 
 def flaws(language: Language, text: str) -> list[Flaw]:
-    # A token that the parser had to make up is a node with no text.
-    nodes = _find(language, text, [{"kind": "ERROR"}, {"regex": r"\A\z"}])
-    lines, found = text.split("\n") if nodes else [], []
-    for node in nodes:
-        line, kind = node.range().start.line, node.kind()
-        if kind == "ERROR":
-            problem = f"cannot parse `{one_line(node.text(), 60)}`"
-        elif not node.is_named() or kind.endswith("identifier"):
-            problem = f"missing `{kind}`"
-        else:
-            continue
-        found.append(Flaw(line + 1, problem, lines[line].strip()))
+    lines, found = text.split("\n"), []
+    for node in _nodes(language, text, lambda node: node.children if node.has_error else []):
+        if node.is_error or node.is_missing:
+            excerpt, line = one_line(_text(node), 60), node.start_point[0]
+            problem = f"cannot parse `{excerpt}`" if node.is_error else f"missing `{node.type}`"
+            found.append(Flaw(line + 1, problem, lines[line].strip()))
     return found
 
 
@@ -100,10 +99,32 @@ def name_parts(name: str) -> list[str]:
     return [*owners, parts[-1]]
 
 
-def _find(language: Language, text: str, rules: list[Rule]) -> list[SgNode]:
+def _nodes(language: Language, text: str, children: _Children) -> Iterator[Node]:
     if not text.strip() or len(text) > SIZE_LIMIT:
-        return []
-    return SgRoot(well_formed(text), language.grammar).root().find_all(any=rules)
+        return iter(())
+    return _walk(Parser(_grammar(language)).parse(well_formed(text).encode()).root_node, children)
+
+
+def _walk(top: Node, children: _Children) -> Iterator[Node]:
+    """In the order of the text, however deep they nest."""
+    waiting = [top]
+    while waiting:
+        yield (node := waiting.pop())
+        waiting += children(node)[::-1]
+
+
+def _named(node: Node) -> list[Node]:
+    return node.named_children
+
+
+def _text(node: Node) -> str:
+    return (node.text or b"").decode()
+
+
+@cache
+def _grammar(language: Language) -> Grammar:
+    package, _, function = language.grammar.partition(":")
+    return Grammar(getattr(import_module(f"tree_sitter_{package}"), function or "language")())
 
 
 @cache
@@ -119,42 +140,40 @@ def _kinds(language: Language) -> dict[str, Kind]:
     return {node: kind for kind, nodes in lists.items() for node in nodes.split()}
 
 
-def _really(node: SgNode, kind: Kind, language: Language, scope: _Scope) -> Kind | None:
+def _really(node: Node, kind: Kind, language: Language, scope: _Scope) -> Kind | None:
     """What a node defines, now that its parts can be seen."""
-    if node.kind().endswith("_specifier"):
-        return kind if node.field("body") else None
-    if kind != "value" and node.kind() not in _ASSIGNMENTS:
+    if node.type.endswith("_specifier"):
+        return kind if node.child_by_field_name("body") else None
+    if kind != "value" and node.type not in _ASSIGNMENTS:
         return kind
-    value = node.field("value") or node.field("right")
-    bound = value.kind() if value else ""
+    value = node.child_by_field_name("value") or node.child_by_field_name("right")
+    bound = value.type if value else ""
     if _kinds(language).get(bound) == "closure":
         return "function"
     if bound == "class":
         return "type"
-    is_import = value and bound == "call_expression" and value.text().startswith("require(")
+    is_import = value and bound == "call_expression" and _text(value).startswith("require(")
     return None if kind != "value" or scope.is_code or is_import else kind
 
 
-def _name_node(node: SgNode) -> SgNode | None:
-    name = node.field("type") if node.kind() == "impl_item" else _inner(node)
-    while name and name.kind().endswith("declarator"):  # C wraps a name in its pointers.
+def _name_node(node: Node) -> Node | None:
+    name = node.child_by_field_name("type") if node.type == "impl_item" else _inner(node)
+    while name and name.type.endswith("declarator"):  # C wraps a name in its pointers.
         name = _inner(name)
-    if name and name.kind().endswith(
-        ("pattern", "pattern_list", "subscript", "attribute", "_list")
-    ):
+    if name and name.type.endswith(("pattern", "pattern_list", "subscript", "attribute", "_list")):
         return None
     return name
 
 
-def _inner(node: SgNode) -> SgNode | None:
-    named = next(filter(None, map(node.field, _NAME_FIELDS)), None)
-    if named is None and node.kind().endswith(("declarator", "const_element")):
-        return next(iter(node.named_children()), None)
+def _inner(node: Node) -> Node | None:
+    named = next(filter(None, map(node.child_by_field_name, _NAME_FIELDS)), None)
+    if named is None and node.type.endswith(("declarator", "const_element")):
+        return next(iter(node.named_children), None)
     return named
 
 
-def _receiver(node: SgNode) -> list[str]:
+def _receiver(node: Node) -> list[str]:
     """A Go method is written outside its type."""
-    receiver = node.field("receiver")
-    owner = receiver and receiver.find(kind="type_identifier")
-    return [owner.text()] if owner else []
+    receiver = node.child_by_field_name("receiver")
+    parts = _walk(receiver, _named) if receiver else ()
+    return [_text(part) for part in parts if part.type == "type_identifier"][:1]
