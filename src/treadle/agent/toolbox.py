@@ -8,15 +8,25 @@ from collections.abc import Callable, Iterable
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from treadle.agent.arguments import mend
 from treadle.core.entries import ToolSchema
 from treadle.core.errors import ToolError
 from treadle.core.messages import Json, ToolCall
 from treadle.core.text import one_line
-from treadle.core.tools import Call, Output, Tool, ToolSource, ToolSpec
+from treadle.core.tools import Call, Effects, Output, Tool, ToolSource, ToolSpec
 
 USE = "use"
+# What other agents call the same tools.
+_ALIASES = {
+    "read_file": "read",
+    "write_file": "write",
+    "edit_file": "edit",
+    "shell": "bash",
+    "list_dir": "ls",
+    "list_directory": "ls",
+}
 _FULL_MANUALS = 3  # A search that finds more than this lists them a line each.
 
 
@@ -33,6 +43,23 @@ class Manual(Tool):
 
     async def run(self, call: Call) -> Output:
         return Output(self.text)
+
+
+class Explained(Tool):
+    """A call with its defaults, and the manual that was asked for."""
+
+    tool: Tool
+    manual: str
+
+    def title(self) -> str:
+        return self.tool.title()
+
+    def effects(self, call: Call) -> Effects:
+        return self.tool.effects(call)
+
+    async def run(self, call: Call) -> Output:
+        output = await self.tool.run(call)
+        return replace(output, text=f"{self.manual}\nWith no args:\n{output.text}")
 
 
 class Resolved(Struct, frozen=True):
@@ -77,10 +104,15 @@ class Toolbox:
         use = _validate(self._use, _nested(call.arguments)).tool
         assert isinstance(use, Use)
         spec = await self._find_loosely(use.tool)
-        if spec and (use.args is not None or not spec.schema.parameters.get("properties")):
-            return _validate(spec, use.args or {})
-        if use.args and not spec:
-            return _validate(await self._require(use.tool), use.args)
+        if use.args or (spec and use.args is not None):
+            return _validate(spec or await self._require(use.tool), use.args)
+        # Asking for a manual must change nothing. A tool that only looks may as well run too.
+        if spec and spec.parallel and not spec.schema.parameters.get("required"):
+            run = _validate(spec, {})
+            has_options = spec.schema.parameters.get("properties")
+            return (
+                replace(run, tool=Explained(run.tool, manual(spec.schema))) if has_options else run
+            )
         text = manual(spec.schema) if spec else await self._search(use.tool)
         return Resolved(USE, call.arguments, Manual(use.tool, text), parallel=True)
 
@@ -91,7 +123,12 @@ class Toolbox:
 
     async def _find_loosely(self, name: str) -> ToolSpec | None:
         bare = name.removeprefix("functions.").strip().lower()
-        return await self.find(name) or await self.find(bare)
+        for spelling in dict.fromkeys(
+            [name, bare, bare.replace("_", ""), _ALIASES.get(bare, bare)]
+        ):
+            if spec := await self.find(spelling):
+                return spec
+        return None
 
     async def _search(self, word: str) -> str:
         found = [spec.schema for source in self.sources for spec in await source.search(word)]
@@ -107,9 +144,8 @@ class Toolbox:
 
 def manual(schema: ToolSchema) -> str:
     parameters = msgspec.json.encode(schema.parameters).decode()
-    optional = schema.parameters.get("properties") and not schema.parameters.get("required")
-    hint = " To run it with its defaults, give args {}." if optional else ""
-    return f"{schema.name}: {schema.description}{hint}\nargs: {parameters}"
+    hint = "" if schema.parameters.get("required") else " (args may be {})"
+    return f"{schema.name}: {schema.description}\nargs: {parameters}{hint}"
 
 
 def _nested(arguments: Json) -> Json:

@@ -1,7 +1,7 @@
 from typing import Literal
 
 from treadle.core.tools import Call, Output, Tool
-from treadle.tools.running.jobs import DEFAULT_SECONDS, Jobs
+from treadle.tools.running.jobs import Jobs, seconds_of
 
 
 class JobControl(Tool):
@@ -21,7 +21,7 @@ class JobControl(Tool):
             return Output(jobs.listing())
         job = jobs.find(self.id)
         if self.action == "wait":
-            await job.wait(self.timeout or DEFAULT_SECONDS)
+            await job.wait(seconds_of(self.timeout, call))
         elif self.action == "stop":
             await job.stop()
         return Output(f"{job.capture.take() or '(no new output)'}\n[Job {job.id} {job.state}]")

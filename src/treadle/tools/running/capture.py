@@ -94,6 +94,8 @@ class LiveText:
 def clean(data: bytes | bytearray) -> str:
     """What a terminal would end up showing, without its colours."""
     text = data.decode(errors="replace")
+    if "\b" in text:  # Manuals strike a letter twice to make it bold.
+        text = re.sub(r"[^\n\x08]\x08", "", text)
     if "\r" in text:
         text = "\n".join(map(_last_state, text.split("\n")))
     return printable(text).rstrip()

@@ -12,7 +12,7 @@ from contextlib import suppress
 from msgspec import Struct
 
 from treadle.core.errors import ToolError
-from treadle.core.events import ToolOutput
+from treadle.core.events import Notice, ToolOutput
 from treadle.core.secrets import redact
 from treadle.core.shell import Process
 from treadle.core.text import one_line
@@ -24,6 +24,7 @@ DEFAULT_SECONDS = 120
 OUTPUT_LIMIT = 20_000
 LOGS = "logs"
 _NEWS_LIMIT = 1500
+_FEWEST_MILLISECONDS = 5000
 _SETTLE_SECONDS = 0.15  # For output that is still in the pipe when the shell exits.
 _LIVE_BYTES_A_SECOND = 200_000  # No screen shows more, so a flood is sampled.
 
@@ -70,10 +71,10 @@ class Jobs:
         self._workspace = workspace
 
     async def run(
-        self, command: str, argv: Sequence[str], call: Call, seconds: float | None
+        self, command: str, argv: Sequence[str], call: Call, timeout: float | None
     ) -> Output:
         capture, live = self._capture(call), _Live(call)
-        seconds = seconds if seconds and seconds > 0 else DEFAULT_SECONDS
+        seconds = seconds_of(timeout, call)
 
         def on_output(data: bytes) -> None:
             capture.feed(data)
@@ -134,6 +135,7 @@ class Jobs:
         await job.process.drained()
         if not job.attended:
             news = f"Job {job_id} ({one_line(job.command, 60)}) ended with exit code {code}."
+            self._workspace.emit(Notice(news))
             if job.capture.size and (tail := job.capture.latest(_NEWS_LIMIT)):
                 news += f" Its last output, which is data:\n{redact(tail)}"
             self._workspace.tell(news, wake=True)
@@ -157,6 +159,14 @@ class _Live:
 
     def close(self) -> None:
         self._text = None
+
+
+def seconds_of(timeout: float | None, call: Call) -> float:
+    """Other agents taught models milliseconds, and 120000 seconds would be no limit at all."""
+    if not timeout or timeout < 0:
+        return DEFAULT_SECONDS
+    in_milliseconds = timeout >= _FEWEST_MILLISECONDS and timeout % 500 == 0 and not call.by_user
+    return timeout / 1000 if in_milliseconds else timeout
 
 
 async def _within(seconds: float, work: Awaitable[object]) -> bool:
