@@ -32,6 +32,11 @@ EDITS = {
     "E2 UTF-16 BE": (utf16("one", "utf-16-be"), "one", "1", utf16("1", "utf-16-be")),
     "E3 Windows-1252": (b"a = 1\ncaf\xe9\n", "a = 1", "a = 2", b"a = 2\ncaf\xe9\n"),
     "E3 Shift-JIS": ("a\n表示\n".encode("sjis"), "a", "b", "b\n表示\n".encode("sjis")),
+    "E3 not a trail byte": ("表 a\\b".encode("sjis"), "\\", "/", "表 a/b".encode("sjis")),
+    "E3 after a trail byte": ("表\\".encode("sjis"), "\\", "/", "表/".encode("sjis")),
+    "E3 after a whole character": ("中x".encode("gbk"), "x", "y", "中y".encode("gbk")),
+    "E3 after an accent": (b'"caf\xe9" \xe9s\n', "s", "z", b'"caf\xe9" \xe9z\n'),
+    "bare CR": (b"a\rb\rc\r", "a\nb", "a\nx\nb", b"a\rx\rb\rc\r"),
     "E3 as context": (b"caf\xe9\nx\n", "caf\ufffd\nx", "caf\ufffd\ny", b"caf\xe9\ny\n"),
     "E4 curly quotes": (
         "a — b  \nsay(“hi”)\nx\xa0y \n".encode(),
@@ -67,6 +72,7 @@ def test_an_edit_changes_only_its_span(treadle, project, before, old, new, after
 
 REFUSALS = {
     "E3 mixing encodings": (b"a\ncaf\xe9\n", "a\n", "\xe9\n", "not UTF-8"),
+    "E3 a trail byte": ("a = '丄'\n".encode("gbk"), "A", "B", "not in the file"),
     "E5 twice": (b"x = 1\ny\nx = 1\n", "x = 1", "x = 2", "at lines 1, 3"),
     "E5 twice, loosely": (b"\tx = 1\ny\n\tx = 1\n", "  x = 1", "  x = 2", "at lines 1, 3"),
     "E5 overlapping": (b"aaa", "aa", "b", "more than once"),

@@ -25,9 +25,9 @@ def test_paging(treadle, project):
     write(project / "f", "".join(f"{n}\r\n" for n in range(1, 2502)))
     pages = read("f"), read("f", offset=2001), read("f", offset=7, limit=2), read("f", offset=2502)
     first, second, some, past = treadle.tools(calls(*pages))
-    assert first.endswith("\n2000\n[Lines 1-2000. More: offset=2001]")
+    assert first.endswith("\n2000\n[Lines 1-2000 of 2501. More: offset=2001]")
     assert second.split("\n") == [str(n) for n in range(2001, 2502)]
-    assert some == "7\n8\n[Lines 7-8. More: offset=9]"
+    assert some == "7\n8\n[Lines 7-8 of 2501. More: offset=9]"
     assert "there are 2,501 lines" in past
 
 
@@ -61,6 +61,25 @@ def test_odd_files_return_at_once_and_are_named(treadle, project):
     assert len(bundle) < 2200 and "4,998,000 more characters" in bundle and bundle.endswith("next")
     assert "binary" in program and "named pipe" in pipe and "device" in device
     assert (empty, folder) == ("(empty file)", "bundle\nempty\nlog\npipe\nprogram")
+
+
+def test_a_long_line_can_be_read_whole_and_is_never_written_back_cut(treadle, server, project):
+    line = "word " * 2000
+    write(project / "f", f"a\n{line}\nb\n")
+    cut, whole, refused = treadle.tools(
+        read("f"),
+        read("f", offset=2, limit=1),
+        lambda request: call("write", path="f", content=request.results[0]),
+    )
+    assert cut == f"a\n{line[:2000]}[… 8,000 more characters: offset=2, limit=1]\nb"
+    assert whole.startswith(f"{line}\n[Lines 2-2 of 3.")
+    assert "read cut short" in refused and line in (project / "f").read_text()
+
+
+def test_a_bare_cr_ends_a_line_only_in_a_file_without_lf(treadle, project):
+    write(project / "mac", "a\rb\rc\r")
+    write(project / "log", "1%\r100%\ndone\n")
+    assert treadle.tools(calls(read("mac", offset=2), read("log", offset=2))) == ["b\nc", "done"]
 
 
 def test_a_name_is_found_as_it_looks_or_suggested(treadle, project):

@@ -1,10 +1,10 @@
 from msgspec.structs import replace
 
 from treadle.core.errors import ToolError
-from treadle.core.text import count, one_line, well_formed
+from treadle.core.text import count, one_line
 from treadle.core.tools import Call, Effects, Output
 from treadle.host.diffs import split_lines
-from treadle.tools.editing.document import Change, Document, newline_of
+from treadle.tools.editing.document import Change, Document, is_legacy, newline_of
 from treadle.tools.editing.tool import EditingTool, require_seen
 from treadle.tools.reading.locate import missing
 
@@ -69,6 +69,6 @@ class Extract(EditingTool):
     def _fitted(self, text: str, source: Document, target: Document) -> str:
         if source.path == target.path or not target.text:
             return text
-        if well_formed(text) != text:
+        if is_legacy(text):
             raise ToolError(f"These lines are not UTF-8, and would mix encodings in {self.to}.")
         return text.replace("\r\n", "\n").replace("\n", newline_of(target.text))

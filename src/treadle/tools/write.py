@@ -1,6 +1,11 @@
+import re
+
+from treadle.core.errors import ToolError
 from treadle.core.tools import Call, Effects
 from treadle.tools.editing.document import Change, Document, newline_of
 from treadle.tools.editing.tool import EditingTool, require_seen
+
+_CUT_LINE = r"\[… [\d,]+ more characters: "
 
 
 class Write(EditingTool):
@@ -16,6 +21,8 @@ class Write(EditingTool):
         document = Document.load(call.resolve(self.path))
         require_seen(document, call)
         content = self.content
+        if (cut := re.search(_CUT_LINE, content)) and document.data and cut[0] not in document.text:
+            raise ToolError(f"content holds a line that read cut short, at `{cut[0]}`. Use edit.")
         if document.data is not None:
             content = content.removeprefix("\ufeff")
         if newline_of(document.text) == "\r\n":

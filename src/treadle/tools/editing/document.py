@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from treadle.core.errors import ToolError
 from treadle.core.text import well_formed
-from treadle.host.files import Encoding, is_binary
+from treadle.host.files import Encoding, decode, is_binary
 
 SIZE_LIMIT = 64 << 20
 
@@ -21,7 +21,8 @@ class Document(Struct, frozen=True):
     data: bytes | None
     """None if there is no such file."""
     text: str
-    """Without its BOM, and with its own line endings."""
+    """Without its BOM, and with its own line endings, unless those are a bare CR: then LF."""
+    ends_in_cr: bool = False
 
     @classmethod
     def load(cls, path: Path) -> "Document":
@@ -34,29 +35,35 @@ class Document(Struct, frozen=True):
         data = path.read_bytes()
         try:
             if not is_binary(data):
-                return cls(path, data, Encoding.of(data).decode(data))
+                text = decode(data)
+                ends_in_cr = "\n" not in text and "\r" in text
+                return cls(path, data, text.replace("\r", "\n") if ends_in_cr else text, ends_in_cr)
         except UnicodeError:
             pass
         raise ToolError(f"{path.name} is a binary file. Change it with bash.")
 
     def encode(self, text: str) -> bytes:
-        if self._is_legacy() and _unicode_count(text) > _unicode_count(self.text):
+        encoding = Encoding.of(self.data or b"")
+        keeps_bytes = encoding.codec == "utf-8" and is_legacy(self.text)
+        if keeps_bytes and _unicode_count(text) > _unicode_count(self.text):
             raise ToolError(
                 f"{self.path.name} is not UTF-8, so new text must be ASCII and must not retype a"
                 " line that holds �. Edit around such characters, or convert the file with iconv."
             )
-        return Encoding.of(self.data or b"").encode(text)
-
-    def _is_legacy(self) -> bool:
-        return (
-            Encoding.of(self.data or b"").codec == "utf-8" and well_formed(self.text) != self.text
-        )
+        if self.ends_in_cr:
+            text = text.replace("\r\n", "\n").replace("\n", "\r")
+        return encoding.encode(text)
 
 
 class Change(Struct, frozen=True):
     document: Document
     text: str | None
     """None deletes the file."""
+
+
+def is_legacy(text: str) -> bool:
+    """Whether it holds bytes that are not UTF-8."""
+    return well_formed(text) != text
 
 
 def newline_of(text: str) -> str:

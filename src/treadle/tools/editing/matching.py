@@ -14,8 +14,8 @@ from itertools import accumulate, islice
 
 from treadle.core.errors import ToolError
 from treadle.core.text import count, well_formed
+from treadle.tools.editing.multibyte import Span, whole_characters
 
-Span = tuple[int, int]
 _LOOK_ALIKES = {"'": "‘’‚‛", '"': "“”„‟", "-": "‐‑‒–—―−", " ": "\xa0\u2002\u2003\u2009\u202f\u3000"}
 _MOST_LISTED = 20
 
@@ -61,15 +61,14 @@ def _within_lines(text: str, view: str, old: str, *, overlapping: bool) -> Itera
     flat = view.replace("\r\n", "\n")
     starts = _occurrences(flat, old, 1 if overlapping else len(old))
     if len(flat) == len(text):
-        yield from ((start, start + len(old)) for start in starts)
-        return
+        return whole_characters(text, ((start, start + len(old)) for start in starts))
     flat_starts, real_starts = _line_starts(flat), _line_starts(text)
 
     def real(offset: int) -> int:
         line = bisect_right(flat_starts, offset) - 1
         return real_starts[line] + offset - flat_starts[line]
 
-    yield from ((real(start), real(start + len(old))) for start in starts)
+    return whole_characters(text, ((real(start), real(start + len(old))) for start in starts))
 
 
 def _as_whole_lines(text: str, old: str, *, overlapping: bool) -> Iterator[Span]:

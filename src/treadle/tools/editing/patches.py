@@ -3,7 +3,6 @@
 Models miscount, so the lengths in a hunk's header are ignored and its line number is only a hint.
 """
 
-import codecs
 import os
 import re
 from collections.abc import Iterator
@@ -61,12 +60,12 @@ def _sections(lines: list[str], starts: list[int]) -> Iterator[list[str]]:
 
 
 def _envelope(lines: list[str]) -> Iterator[FilePatch]:
-    header = r"\*\*\* (Add|Update|Delete) File: *(\S.*?)\s*$"
+    header = r"\*\*\* (Add|Update|Delete) File: *+(\S.*)"
     starts = [n for n, line in enumerate(lines) if re.match(header, line)]
     if stray := next(filter(str.strip, lines[: starts[0]] if starts else lines), None):
         raise _unexpected(stray, "`*** Add File: `, `*** Update File: ` or `*** Delete File: `")
     for first, *body in _sections(lines, starts):
-        ((verb, name),) = re.findall(header, first)
+        ((verb, name),) = re.findall(header, first.rstrip())
         if verb == "Delete":
             yield FilePatch(name, None)
         elif verb == "Add":
@@ -119,8 +118,15 @@ def _header(lines: list[str]) -> FilePatch:
 def _name(field: str) -> str | None:
     name = field.partition("\t")[0].strip()
     if name.startswith('"'):
-        name = os.fsdecode(codecs.decode(name[1:-1].encode(), "unicode_escape").encode("latin-1"))
+        name = os.fsdecode(re.sub(rb"\\([0-3][0-7]{2}|.)", _unescaped, name[1:-1].encode()))
     return None if name in ("/dev/null", "") else name
+
+
+def _unescaped(escape: re.Match[bytes]) -> bytes:
+    """As git quotes a name."""
+    if len(code := escape[1]) == 3:
+        return bytes([int(code, 8)])
+    return code.translate(bytes.maketrans(b"abtnvfr", b"\a\b\t\n\v\f\r"))
 
 
 def _hunks(lines: list[str]) -> list[Hunk]:
@@ -146,12 +152,11 @@ def _hunks(lines: list[str]) -> list[Hunk]:
 
 
 def _place(hunk: Hunk, header: str) -> None:
-    if numbers := re.match(r"@@ -(\d+)(,\d+)? \+", header):
+    if numbers := re.match(r"@@ -(\d{1,9})(,\d+)? \+", header):
         hunk.index = max(int(numbers[1]) - (numbers[2] != ",0"), 0)
-    elif (anchor := header.strip().removeprefix("@@").removesuffix("@@").strip()) not in (
-        "",
-        "...",
-    ):
+        return
+    anchor = header.strip().removeprefix("@@").removesuffix("@@").strip()
+    if anchor not in ("", "..."):
         hunk.anchors.append(anchor)
 
 

@@ -6,6 +6,8 @@ import stat
 from io import StringIO, TextIOWrapper
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from treadle.core.errors import ToolError
 from treadle.core.text import well_formed
 from treadle.core.tools import Output
@@ -42,11 +44,15 @@ def read(path: Path, page: Page, workspace: Workspace) -> Output:
     if is_binary(head):
         raise ToolError(f"{name} is a binary file of {status.st_size:,} bytes.")
     # Taken first: if the file changes meanwhile, an overwrite is refused rather than let through.
-    seen = {str(path): fingerprint(path.read_bytes())} if status.st_size <= SIZE_LIMIT else {}
+    data = path.read_bytes() if status.st_size <= SIZE_LIMIT else None
+    seen = {} if data is None else {str(path): fingerprint(data)}
     encoding = Encoding.of(head)
-    return Output(
-        _text(path, page, encoding) if head != encoding.bom else "(empty file)", seen=seen
-    )
+    if head == encoding.bom:
+        return Output("(empty file)", seen=seen)
+    if data and encoding.codec == "utf-8" and b"\n" in data:
+        page = replace(page, total=data.count(b"\n") + (not data.endswith(b"\n")))
+    newline = None if data and b"\n" not in data else "\n"  # None lets a bare CR end a line.
+    return Output(_text(path, page, encoding, newline), seen=seen)
 
 
 def _folder(path: Path, page: Page, workspace: Workspace) -> str:
@@ -56,11 +62,11 @@ def _folder(path: Path, page: Page, workspace: Workspace) -> str:
     return page.cut(StringIO("\n".join(names))) if names else "(empty folder)"
 
 
-def _text(path: Path, page: Page, encoding: Encoding) -> str:
+def _text(path: Path, page: Page, encoding: Encoding, newline: str | None) -> str:
     with path.open("rb") as file:
         file.seek(len(encoding.bom))
         try:
-            text = page.cut(TextIOWrapper(file, encoding.codec, encoding.errors, newline="\n"))
+            text = page.cut(TextIOWrapper(file, encoding.codec, encoding.errors, newline))
         except UnicodeError:
             raise ToolError(f"{path.name} is not valid {encoding.codec}.") from None
     if (readable := well_formed(text)) == text:

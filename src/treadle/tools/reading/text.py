@@ -1,4 +1,7 @@
-"""One page of a text, read in bounded memory whatever its size and line length."""
+"""One page of a text, read in bounded memory whatever its size and line length.
+
+A long line is cut, unless it is the only one asked for: then it may fill the page.
+"""
 
 from collections.abc import Iterator
 from typing import TextIO
@@ -17,6 +20,8 @@ class Page(Struct, frozen=True):
     first: int
     lines: int
     characters: int
+    total: int = 0
+    """How many lines the whole text has, if that is known."""
 
     @classmethod
     def of(cls, offset: int, limit: int | None, characters: int) -> "Page":
@@ -28,16 +33,24 @@ class Page(Struct, frozen=True):
         """The page's lines, then how to get the next. Only `\\n` may end a line of `stream`."""
         kept: list[str] = []
         room = self.characters
-        for line in _lines(stream, skip=self.first - 1):
+        width = self.characters if self.lines == 1 else MAX_LINE_LENGTH
+        for number, (line, length) in enumerate(_lines(stream, self.first - 1), self.first):
+            if length > width:
+                line = f"{line[:width]}[… {length - width:,} more characters: {self._rest(number)}]"
             room -= len(line) + 1
             if len(kept) == self.lines or (kept and room < 0):
-                last = self.first + len(kept) - 1
-                return "\n".join([*kept, f"[Lines {self.first}-{last}. More: offset={last + 1}]"])
+                total = f" of {self.total}" if self.total else ""
+                footer = f"[Lines {self.first}-{number - 1}{total}. More: offset={number}]"
+                return "\n".join([*kept, footer])
             kept.append(line)
         return "\n".join(kept) if any(kept) else f"({count(len(kept), 'blank line')})"
 
+    def _rest(self, number: int) -> str:
+        return "use grep, or cut -c" if self.lines == 1 else f"offset={number}, limit=1"
 
-def _lines(stream: TextIO, skip: int) -> Iterator[str]:
+
+def _lines(stream: TextIO, skip: int) -> Iterator[tuple[str, int]]:
+    """The start of each line, and its full length."""
     passed, start, dropped = 0, "", 0
     while block := stream.read(_BLOCK):
         if passed + (ends := block.count("\n")) < skip:
@@ -47,17 +60,10 @@ def _lines(stream: TextIO, skip: int) -> Iterator[str]:
         for line in whole:
             passed += 1
             if passed > skip:
-                yield _clipped(line.removesuffix("\r"), dropped)
+                yield (bare := line.removesuffix("\r")), len(bare) + dropped
             dropped = 0
         start, dropped = rest[:_BLOCK], dropped + len(rest[_BLOCK:])
     if skip and passed + bool(start) <= skip:
         raise ToolError(f"offset is past the end: there are {count(passed + bool(start), 'line')}.")
     if start:
-        yield _clipped(start, dropped)
-
-
-def _clipped(line: str, dropped: int) -> str:
-    if len(line) <= MAX_LINE_LENGTH:
-        return line
-    more = len(line) + dropped - MAX_LINE_LENGTH
-    return f"{line[:MAX_LINE_LENGTH]}[… {more:,} more characters; see them with bash and cut -c]"
+        yield start, len(start) + dropped

@@ -61,9 +61,9 @@ class Search(Struct, frozen=True):
         names = sorted(counts)
         if self.glob and not self.scope.only:
             # Models write a glob from the folder searched, and also from the project's.
-            matches, folder = globs.matcher(self.glob), self.scope.shown(".")
+            matches, prefix = globs.matcher(self.glob), self.scope.prefix
             either = all if self.glob.startswith("!") else any
-            names = [name for name in names if either(map(matches, (name, f"{folder}/{name}")))]
+            names = [name for name in names if either(map(matches, (name, prefix + name)))]
         return {name: int(counts[name]) for name in await self.scope.visible(names)}
 
     async def _lines(self, names: list[str], share: int) -> dict[str, list[str]]:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 
 from msgspec import Struct
@@ -13,7 +14,7 @@ from treadle.host import ripgrep
 from treadle.tools.reading.locate import missing
 
 
-class Scope(Struct, frozen=True):
+class Scope(Struct, frozen=True, dict=True):
     workspace: Workspace
     folder: Path
     """Names are relative to this."""
@@ -48,7 +49,12 @@ class Scope(Struct, frozen=True):
         return await asyncio.to_thread(lambda: [n for n in names if not hides(self.folder / n)])
 
     def shown(self, name: str) -> str:
-        return on_one_line(shown(self.workspace.root, self.folder / name))
+        return on_one_line(self.prefix + name)
+
+    @cached_property
+    def prefix(self) -> str:
+        """What turns a name into one from the project folder."""
+        return shown(self.workspace.root, self.folder / "_")[:-1]
 
 
 def on_one_line(name: str) -> str:

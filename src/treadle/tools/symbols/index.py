@@ -90,12 +90,19 @@ async def _candidates(scope: Scope, parts: tuple[str, ...]) -> list[str]:
         for file, introduced in set(re.findall(r"([^\0]+)\0(.*)\n", output))
         if introduced or not ((language := language_of(file)) and language.keyworded)
     }
-    if len(parts) > 1 and len(names) > _BATCH:
-        owner = parts[-2]
-        listing = await scope.run(*SOURCES, "--null", "-l", f"--regexp={_literal(owner)}")
-        mentions = set(os.fsdecode(listing).split("\0"))
-        names = {file for file in names if file in mentions or owner in file}
-    return await scope.visible(sorted(names))
+    visible = await scope.visible(sorted(names))
+    if len(parts) == 1 or len(visible) <= _BATCH:
+        return visible
+    return await asyncio.to_thread(
+        lambda: [file for file in visible if _mentions(scope.folder / file, parts[-2])]
+    )
+
+
+def _mentions(path: Path, owner: str) -> bool:
+    try:
+        return owner in str(path) or owner in decode(path.read_bytes())
+    except (OSError, UnicodeError):
+        return False
 
 
 def _literal(name: str) -> str:

@@ -5,7 +5,6 @@
 """
 
 import asyncio
-import zlib
 from collections.abc import Mapping
 from urllib.parse import urljoin
 
@@ -66,17 +65,8 @@ class Web:
                 data = await response.read(SIZE_LIMIT)
         except TimeoutError:
             raise ToolError(f"{route.host} did not finish answering in {SECONDS} s.") from None
-        if response.headers.get("content-encoding", "").lower() in ("gzip", "deflate"):
-            data = _inflated(data)  # Some servers compress without being asked.
         return Download(url, response.status, response.headers, data)
 
 
 def host_of(url: str) -> str:
     return Route.to(parse_url(url)).host
-
-
-def _inflated(data: bytes) -> bytes:
-    try:
-        return zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(data, SIZE_LIMIT)
-    except zlib.error:
-        raise ToolError("The server sent compressed data that cannot be read.") from None
