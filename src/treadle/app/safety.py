@@ -100,6 +100,10 @@ class Safety:
     ) -> Process:
         return await self.supervisor.spawn(argv, access, on_output, server=server)
 
+    async def disarm(self) -> None:
+        """Set aside now, not when the call ends, any protected file that a command has made."""
+        await self.supervisor.disarm()
+
     async def offer_trust(self) -> bool:
         """Ask, if the project has configuration that is not trusted. True if it is trusted now."""
         session, self._trust_offered = self._session, True

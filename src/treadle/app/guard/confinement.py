@@ -80,7 +80,7 @@ class Confinement:
     ) -> Process:
         session = self._session
         passed = session.settings.permissions.pass_env
-        env = command_environment(session.models.key_variables(), passed)
+        env = session.changes.relocated(command_environment(session.models.key_variables(), passed))
         async with self._lock:
             layout = None
             if access != "unconfined":
@@ -96,11 +96,15 @@ class Confinement:
         async with self._lock:
             return await self._layout(access)
 
-    async def review(self) -> list[str]:
-        """Disarm what commands have left behind. Returns all that was, since the last call."""
+    async def disarm(self) -> None:
+        """Set aside what commands have left behind that could run outside the sandbox."""
         async with self._lock:
             if self._unreviewed:
                 await self._survey()
+
+    async def review(self) -> list[str]:
+        """`disarm`, and name all that was set aside since the last review."""
+        await self.disarm()
         disarmed, self._disarmed = self._disarmed, []
         return disarmed
 

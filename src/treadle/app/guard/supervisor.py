@@ -52,6 +52,10 @@ class Supervisor:
         confinement = self._confinements.get(self._session.root)
         return confinement.name if confinement else "sandbox"
 
+    async def disarm(self) -> None:
+        if self._is_sandbox_at_work:
+            await self.confinement.disarm()
+
     async def close(self) -> None:
         for confinement in self._confinements.values():
             await confinement.close()
