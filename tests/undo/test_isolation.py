@@ -3,12 +3,13 @@
 import os
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
 
 from harness.driver import commit_all, git, write
-from harness.server import bash, call
+from harness.server import bash, call, calls
 from undo.busy import has_sandbox, mode_for
 
 LINES = "".join(f"line {number}\n" for number in range(10))
@@ -182,3 +183,23 @@ def test_a_sub_agents_work_is_undone_with_its_parents_run(treadle, server, proje
 
     assert treadle.command("undo").code == 0
     assert os.listdir(project) == []
+
+
+def test_sub_agents_that_finish_together_both_reach_one_file(treadle, server, project, home):
+    write(project / "a", LINES)
+    together = threading.Barrier(2, timeout=60)
+
+    def answer(request):
+        asked, last = request.messages[1]["content"], request.messages[-1]
+        if last["role"] != "tool":
+            tasks = (call("task", prompt=f"line {number}", isolate=True) for number in (1, 8))
+            return calls(*tasks) if asked == "Go." else bash(f"sed -i 's/{asked}/agent/' a")
+        if asked != "Go.":
+            together.wait()
+        return "Done."
+
+    server.routes["/v1/chat/completions"] = answer
+    treadle("Go.")
+
+    assert (project / "a").read_text().count("agent") == 2 and not list(home.glob("worktrees/*"))
+    assert treadle.command("undo").code == 0 and (project / "a").read_text() == LINES

@@ -13,6 +13,7 @@ from harness.server import bash, call
 from treadle.commands.dispatch import execute
 from treadle.core.events import FileChange, FilesChanged
 from treadle.core.questions import Answer
+from treadle.host.files import put
 
 LINES = "".join(f"line {number}\n" for number in range(10))
 
@@ -91,6 +92,23 @@ def test_a_file_whose_edits_overlap_is_left_alone_and_named(treadle, project):
     assert undone.code == 1 and "a (edited since" in undone.out and "new (edited" in undone.out
     assert "agent, and me" in a.read_text()
     assert sorted(os.listdir(project)) == ["a", "new"]
+
+
+async def test_a_file_saved_while_undo_is_writing_is_kept(treadle, server, project, monkeypatch):
+    """U1"""
+    a, b = write(project / "a", LINES), write(project / "b", LINES)
+    server.play(bash("sed -i 's/line 2/agent/' a b"), "Done.")
+
+    def put_while_the_user_saves(*arguments):
+        replace_in(b, "line 8", "mine")
+        put(*arguments)
+
+    async with treadle.session() as session:
+        await session.run("Go.")
+        monkeypatch.setattr("treadle.host.files.put", put_while_the_user_saves)
+        assert list((await session.changes.undo()).left) == ["b"]
+        assert not (await session.changes.undo()).left
+    assert (a.read_text(), b.read_text()) == (LINES, LINES.replace("line 8", "mine"))
 
 
 def test_runs_are_undone_newest_first_and_redone_in_reverse(treadle, project):

@@ -2,8 +2,10 @@
 
 - A file is written whole or not at all, and never through a link.
 - A folder is removed only if it is empty.
+- A file that somebody saves between the planning and the writing is left alone.
 """
 
+import errno
 import os
 from collections.abc import Collection, Iterable
 from contextlib import suppress
@@ -55,7 +57,7 @@ class Plan(Struct):
         stuck: set[str] = set()
         for action, changes in (
             (_unlock, net),
-            (_clear, reversed(clearing)),
+            (self._clear, reversed(clearing)),
             (self._put, net),
             (_set_mode, reversed(folders)),  # Last, since it may forbid writing inside.
         ):
@@ -100,12 +102,22 @@ class Plan(Struct):
         is_renamed = names is not None and name not in names
         return is_renamed or (folder != path and self._is_alias(folder))
 
+    def _confirm_unchanged(self, change: Change) -> None:
+        now = self.store.capture(change.path)
+        if now.kind != "folder" and now not in (change.before, change.after, ABSENT):
+            raise OSError(errno.EAGAIN, "it was edited just now")
+
+    def _clear(self, change: Change) -> None:
+        self._confirm_unchanged(change)
+        os.rmdir(change.path) if change.before.kind == "folder" else os.unlink(change.path)
+
     def _put(self, change: Change) -> None:
         path, version = Path(change.path), change.after
         if version == ABSENT:
             return
         if not _is_direct(change.path):
             raise OSError("a folder above it is now a link")
+        self._confirm_unchanged(change)
         path.parent.mkdir(parents=True, exist_ok=True)
         if version.kind == "folder":
             path.mkdir(version.mode | 0o700, exist_ok=True)
@@ -136,10 +148,6 @@ class Plan(Struct):
 def _unlock(change: Change) -> None:
     if change.before.kind == "folder" and change.before.mode & 0o700 != 0o700:
         os.chmod(change.path, change.before.mode | 0o700)
-
-
-def _clear(change: Change) -> None:
-    os.rmdir(change.path) if change.before.kind == "folder" else os.unlink(change.path)
 
 
 def _set_mode(change: Change) -> None:

@@ -78,7 +78,8 @@ class Isolation:
             undone = any(mark < 0 for mark in marks_on(session.history.entries()).values())
             advice += ["If you undid an apply, it is redo that brings it back."] * undone
             return Report("Nothing to apply.", advice=tuple(advice))
-        async with session.changes.recording.step(session, paths, sweeps=False):
+        recording = session.changes.recording
+        async with recording.applying, recording.step(session, paths, sweeps=False):
             plan = await self._worker.do(worktree.apply)
         if plan.left or ignored:
             advice.append(f"What was not applied is kept in {worktree.root}.")

@@ -36,6 +36,8 @@ _PATIENCE_SECONDS = 2
 class Recording:
     def __init__(self, session: Session) -> None:
         self.worker = Worker(session.home / FOLDER)
+        self.applying = asyncio.Lock()
+        """Sub-agents finish at once, and each must merge with what the last one applied."""
         self._session, self._root = session, session.root
         self._stop = Event()
         self._latest: Step | None = None

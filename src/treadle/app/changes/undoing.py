@@ -37,7 +37,7 @@ class Undoing:
         if shift is None:
             is_on = self._session.settings.undo.enabled
             raise UsageError(
-                f"Nothing to undo. {_NOT_COVERED if is_on else 'Undo is switched off.'}"
+                f"Nothing to undo in this session. {_NOT_COVERED if is_on else 'Undo is switched off.'}"
             )
         spared = await self._confirm(shift) if confirm else ()
         if spared is None:
