@@ -184,7 +184,7 @@ async def test_after_a_thousand_messages_a_key_writes_as_little_and_idling_never
             session.conversation.add(Reply((Text(f"**Answer** {n}"),), session.model.origin))
 
     def cost_of_a_key(terminal):
-        terminal.type("\x1b[O\x1b[Ia")  # The window loses and gains the focus.
+        terminal.type("\x1b[O\x1b[I\x1b[<0;5;5Ma")  # The focus is lost, and a click restores it.
         terminal.until(lambda: terminal.draft == "a")
         time.sleep(0.3)
         before = len(terminal.output)

@@ -42,7 +42,7 @@ async def settings(session: Session, argument: str) -> Outcome:
     if name == "list":
         return "\n".join(f"{name} = {_current(session, name)}" for name in _table())
     if not (name := name or await _pick(session)):
-        return "Nothing was changed. Without a picker: /settings list, then /settings KEY VALUE."
+        return "Nothing was changed. There is also /settings list, and /settings KEY VALUE."
     if name not in _table():
         raise _unknown(name)
     if not (text := text or await _ask(session, name)):

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 _OVER_QUESTIONS = ("page", "suspend", "clear_screen")
 _FOR_QUESTIONS = ("enter", "escape", "c-c", "c-j", "tab", "up", "down", "c-p", "c-n", "c-r")
+_REPORTS = (Keys.Ignore, Keys.Vt100MouseEvent, Keys.WindowsMouseEvent)
+"""What the terminal says of its own accord. It must never become text."""
 _NEARBY = 100  # No grapheme or fold is longer.
 
 
@@ -46,7 +48,8 @@ def bindings(ui: Ui) -> KeyBindings:
     for key, edit in _WHOLE_CHARACTERS.items():
         bind(key, ~has_selection, partial(_edit, edit))
     bind(Keys.BracketedPaste.value, True, partial(_paste, ui))
-    bind(Keys.Ignore.value, True, partial(_report, ui))
+    for key in _REPORTS:
+        bind(key, True, partial(_report, ui))
     bind("escape #", True, lambda event: None)  # Emacs would send the line, as a comment.
     return keys
 

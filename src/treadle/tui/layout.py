@@ -48,7 +48,8 @@ def _waiting(ui: Ui, room: int) -> list[Line]:
     waiting = [("steering", message.text) for message in inbox.steering]
     waiting += [("queued", message.text) for message in inbox.follow_ups]
     waiting += [("queued", public_part(line)) for line in ui.worker.backlog]
-    return [
+    rows = [
         clip([("accent", f"  ↳ {how} "), ("muted", clean(one_line(text, room)))], room)
         for how, text in waiting[-WAITING_ROWS:]
     ]
+    return [[], *rows] if rows else []

@@ -50,7 +50,7 @@ def _output(result: ToolResult, room: int, folded: bool) -> tuple[Line, list[Lin
         shown = lines if lines <= OUTPUT_LINES + 1 else OUTPUT_LINES
         return [], _more(lines - shown, room) + tail(text, room, shown)
     if result.is_error:
-        return [], _head(paragraphs("error", text[:2000], room - 4), room)
+        return [], _head(paragraphs("muted", text[:2000], room - 4), room)
     if result.name in _REPORTS:
         return [], _head([styled("muted", row) for row in markdown(text, room - 4) if row], room)
     amount = count(len(result.images), "image") if result.images else count(lines, "line")

@@ -1,5 +1,6 @@
 """The status line. It takes a second row rather than leave anything out."""
 
+import math
 from contextlib import suppress
 from pathlib import Path
 
@@ -35,22 +36,26 @@ class Status:
 
     def rows(self, room: int) -> list[Line]:
         if self._session and room != self._room:
-            self._rows, self._room = _rows(_items(self._session), room), room
+            self._rows, self._room = _rows(_setup(self._session), _use(self._session), room), room
         return self._rows
 
 
-def _items(session: Session) -> list[Line]:
+def _setup(session: Session) -> list[Line]:
     model, mode, sandbox = session.model, session.safety.mode, session.safety.sandbox_name
-    usage, cost = session.models.ledger.total()
     items: list[Line] = [
         [("accent", model.id or "no model"), ("muted", f" {model.thinking or ''}".rstrip())],
         [(_MODES[mode], mode)],
         [("warning" if sandbox.startswith("no ") else "muted", sandbox)],
         [("muted", _folder(session.project)), ("keyword", f" {_branch(session.root)}".rstrip())],
-        _context(session.history.context_tokens / model.window),
     ]
     if session.root != session.project:
-        items.insert(4, [("type", "isolated")])
+        items.append([("type", "isolated")])
+    return items
+
+
+def _use(session: Session) -> list[Line]:
+    usage, cost = session.models.ledger.total()
+    items = [_context(session.history.context_tokens / session.model.window)]
     if usage.cache_read:
         items.append([("muted", f"{usage.cache_read / usage.prompt:.0%} cached")])
     if cost:
@@ -58,15 +63,19 @@ def _items(session: Session) -> list[Line]:
     return items
 
 
-def _rows(items: list[Line], room: int) -> list[Line]:
-    line: Line = []
-    for item in items:
-        line += [("", "  "), *((style, text.replace(" ", GLUE)) for style, text in item)]
-    return [clip([("", "  "), *row], room) for row in wrap(line[1:], room - 2)[:2]]
+def _rows(setup: list[Line], use: list[Line], room: int) -> list[Line]:
+    """No item is split between rows, and the figures of use stay together."""
+    items = [*setup, _joined(use)]
+    glued = [[(style, text.replace(" ", GLUE)) for style, text in item] for item in items]
+    return [clip([("", "  "), *row], room) for row in wrap(_joined(glued), room - 2)[:2]]
+
+
+def _joined(items: list[Line]) -> Line:
+    return [span for item in items for span in (("", "  "), *item)][1:]
 
 
 def _context(share: float) -> Line:
-    filled = min(BAR_CELLS, round(share * BAR_CELLS + 0.49))
+    filled = min(BAR_CELLS, math.ceil(round(share, 2) * BAR_CELLS))
     bar = [*gradient("━" * filled, BAR_CELLS), ("faint", "─" * (BAR_CELLS - filled))]
     return [*bar, ("warning" if share > 0.8 else "muted", f" {share:.0%}")]
 
