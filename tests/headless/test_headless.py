@@ -98,6 +98,14 @@ def test_json_output_is_only_json_and_the_result_is_last(treadle, server):
     assert (finished.result["text"], finished.result["usage"]["input"]) == ("a\u2028b", 200)
 
 
+def test_what_an_extension_prints_stays_out_of_stdout(treadle, server, home):
+    """H3"""
+    write(home / "extensions/loud.py", "import os\ndef setup(api): os.system('echo loud')")
+    server.play("Done.")
+    finished = treadle("Go.")
+    assert finished.out == "Done.\n" and "loud" in finished.err
+
+
 def test_progress_carries_no_escape_sequences(treadle, server):
     server.play(bash("echo \x1b]0;title\x07"), "Done.")
     finished = treadle("Go.")
@@ -106,7 +114,7 @@ def test_progress_carries_no_escape_sequences(treadle, server):
 
 # Each of these costs milliseconds that a run with no tool calls has no use for.
 NOT_AT_START_UP = """
-    PIL acp ast_grep_py difflib dotenv email hashlib http jsonschema markdown_it mcp prompt_toolkit
+    PIL acp tree_sitter difflib dotenv email hashlib http jsonschema markdown_it mcp prompt_toolkit
     pydantic pygments pypdf random shutil tempfile tomlkit tomllib truststore urllib.request
     yaml treadle.acp treadle.commands treadle.export treadle.mcp treadle.sandbox treadle.tui
     treadle.undo treadle.wire.anthropic treadle.wire.bedrock treadle.wire.gemini

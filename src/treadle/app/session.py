@@ -72,6 +72,7 @@ class Session:
         self._ask, self._asking = ask, asyncio.Lock()
         self._resources: dict[object, Resource] = {}
         self._exits = AsyncExitStack()
+        self._is_open = False
 
         self.history = History(self, resume)
         self.models = Models(self)
@@ -90,13 +91,17 @@ class Session:
         except BaseException:
             await self._exits.aclose()
             raise
+        self._is_open = True
         return self
 
     async def __aexit__(self, *error: object) -> None:
+        self._is_open = False
         await self._exits.aclose()
 
     async def run(self, prompt: str | UserMessage | None = None) -> Result:
         """Work until idle. With no prompt, go on from where the conversation stands."""
+        if not self._is_open:  # Its hooks and guards would not be loaded.
+            raise UsageError("Open the session first: `async with Session(...) as session`.")
         message = await self.prompts.compose(prompt) if isinstance(prompt, str) else prompt
         return await self.runs.run(message)
 

@@ -144,8 +144,10 @@ def _lean(schema: Json, definitions: Mapping[str, Json]) -> Json:
             lean |= options[0] if len(options) == 1 else {key: options}
         elif key == "properties":
             lean[key] = {name: _lean(field, definitions) for name, field in value.items()}
-        elif key == "items":
+        elif key == "items" and isinstance(value, dict):
             lean[key] = _lean(value, definitions)
+        elif key == "prefixItems":  # A tuple's. Most providers know only `items`.
+            lean["items"] = {"anyOf": [_lean(item, definitions) for item in value]}
         elif key == "enum":
             lean |= {"type": "string", key: value} if isinstance(value[0], str) else {key: value}
         elif key in ("type", "required", "description") and value:

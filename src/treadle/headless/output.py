@@ -1,8 +1,10 @@
 """Reporting a run. Stdout holds the answer or JSON lines, and nothing else."""
 
 import math
+import os
 import sys
 from contextlib import suppress
+from functools import cache
 from typing import TextIO
 
 import msgspec
@@ -21,6 +23,14 @@ from treadle.core.secrets import redact
 from treadle.core.text import one_line, printable, well_formed
 
 
+@cache
+def reserved_stdout() -> TextIO:
+    """From the first call on, what an extension or its children print goes to stderr instead."""
+    reserved = os.dup(1)
+    os.dup2(2, 1)
+    return open(reserved, "w", encoding="utf-8", errors="replace")
+
+
 def as_json(event: Event) -> None:
     try:
         line = msgspec.json.encode(event).decode()
@@ -31,12 +41,13 @@ def as_json(event: Event) -> None:
     # Many line readers also split on these three, and JSON allows them raw.
     for separator in "\x85\u2028\u2029":
         line = line.replace(separator, f"\\u{ord(separator):04x}")
-    _write(sys.stdout, line)
+    _write(reserved_stdout(), line)
 
 
 def as_text(event: Event) -> None:
     if isinstance(event, Result) and event.text:
-        _write(sys.stdout, printable(event.text) if sys.stdout.isatty() else event.text)
+        stdout = reserved_stdout()
+        _write(stdout, printable(event.text) if stdout.isatty() else event.text)
     if line := _progress(event):
         _write(sys.stderr, printable(line))
 

@@ -9,6 +9,7 @@ from treadle.app.runs import failure
 from treadle.app.session import Session
 from treadle.core.events import Emit, Event, Result, Status
 from treadle.core.messages import Text
+from treadle.headless.output import reserved_stdout
 from treadle.host.system import on_termination
 
 EXIT_CODES: dict[Status, int] = {
@@ -36,6 +37,7 @@ async def run(
         if text is not None:
             results.append(Result("done", text, session.id))
 
+    reserved_stdout()
     task = asyncio.create_task(work())
     on_termination(task.cancel)
     try:
