@@ -27,7 +27,9 @@ def test_a_check_that_never_passes_fails_the_run(treadle, server):
 
 def test_the_model_is_asked_again_until_the_answer_fits(treadle, server, project):
     write(project / "schema.json", "\ufeff" + json.dumps(SCHEMA))
-    server.play('{"n": NaN}', '{"n": "one"}', '```json\n{"n": 1}\n```')
+    server.play(
+        '{"n": NaN}', '{"n": "one"}', '{"n": 1e999}', 'Here:\r\n```json \r\n{"n": 1}\r\n```'
+    )
     finished = treadle("--output-schema", "schema.json", "Count.")
     assert (finished.code, json.loads(finished.out)) == (0, {"n": 1})
     assert '"required":["n"]' in server.requests[0].messages[-1]["content"]
@@ -37,11 +39,19 @@ def test_the_model_is_asked_again_until_the_answer_fits(treadle, server, project
 def test_an_answer_that_never_fits_fails_the_run(treadle, server, project):
     write(project / "schema.json", json.dumps(SCHEMA))
     server.play(*["Prose."] * 9)
-    assert treadle("--output-schema", "schema.json", "Count.").code == 1
-    assert len(server.requests) == 4
+    finished = treadle("--output-schema", "schema.json", "Count.")
+    assert (finished.code, finished.out, len(server.requests)) == (1, "", 4)
 
 
-@pytest.mark.parametrize("text", ["{", "[]", '{"type": "thing"}'])
+def test_a_format_is_checked(treadle, server, project):
+    write(project / "schema.json", '{"type": "string", "format": "date"}')
+    server.play('"tomorrow"', '"2030-01-31"')
+    assert treadle("--output-schema", "schema.json", "When?").out == '"2030-01-31"\n'
+
+
+@pytest.mark.parametrize(
+    "text", ["{", "[]", '{"type": "thing"}', '{"$schema": 5}', '{"schema": {"type": "object"}}']
+)
 def test_a_bad_schema_is_refused_before_any_request(treadle, server, project, text):
     write(project / "schema.json", text)
     finished = treadle("--output-schema", "schema.json", "Count.")

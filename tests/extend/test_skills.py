@@ -189,3 +189,8 @@ def test_front_matter_reads_whatever_yaml_writes():
         header = yaml.safe_dump(fields, default_style=style, allow_unicode=True)
         header = re.sub(r"(?m)^[\"'](\w+)[\"']:", r"\1:", header)
         assert frontmatter.parse(f"---\n{header}---\nBody\n---\n") == (fields, "Body\n---\n")
+
+
+@pytest.mark.parametrize("escape", ["\\U99999999", "\\U00110000"])
+def test_front_matter_keeps_an_escape_that_is_no_character(escape):
+    assert escape in frontmatter.parse(f'---\nname: "{escape}"\n---\n')[0]["name"]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
 from treadle.agent.loop import Run
@@ -20,22 +21,29 @@ _SCHEMA_FACT = f"{STANDING}output-schema"
 
 
 async def until_accepted(session: Session, run: Run) -> None:
-    settings, schema = session.settings, None
     with ExitStack() as exits:
-        if settings.check:
-            exits.callback(session.hooks.on(BeforeFinish, _Check(session, settings.check).judge))
-        if settings.output_schema:
-            from treadle.app.output_schema import OutputSchema
-
-            schema = OutputSchema(resolve(session.project, settings.output_schema))
-            exits.callback(session.hooks.on(BeforeFinish, schema.judge))
-            session.tell(schema.instruction)
-            # It survives compaction, but only for this run: a later one may have no schema.
-            session.conversation.add(Fact(_SCHEMA_FACT, schema.instruction))
-            exits.callback(lambda: session.conversation.add(Fact(_SCHEMA_FACT, "")))
+        if command := session.settings.check:
+            exits.callback(session.hooks.on(BeforeFinish, _Check(session, command).judge))
+        if name := session.settings.output_schema:
+            exits.enter_context(_shaped(session, run, name))
         await run.until_idle()
-    if schema:
-        run.answer = schema.bare(run.answer)
+
+
+@contextmanager
+def _shaped(session: Session, run: Run, file: str) -> Iterator[None]:
+    """The instruction survives compaction, but not the run: a later one may have no schema."""
+    from treadle.app.output_schema import OutputSchema
+
+    schema = OutputSchema(resolve(session.project, file))
+    session.tell(schema.instruction)
+    session.conversation.add(Fact(_SCHEMA_FACT, schema.instruction))
+    unhook = session.hooks.on(BeforeFinish, schema.judge)
+    try:
+        yield
+    finally:
+        unhook()
+        session.conversation.add(Fact(_SCHEMA_FACT, ""))
+        run.answer = schema.accepted(run.answer)
 
 
 class _Check:

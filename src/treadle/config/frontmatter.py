@@ -41,6 +41,6 @@ def _value(written: str) -> Any:
     if written.strip() and first[:1] in "\"'|>[{#":
         import yaml
 
-        with suppress(yaml.YAMLError, RecursionError):
+        with suppress(yaml.YAMLError, RecursionError, ValueError, OverflowError):
             return yaml.load(f"key: {written}", yaml.BaseLoader)["key"]
     return " ".join(re.sub(r"(?m)^#.*|[ \t]# .*", "", written).split())

@@ -46,7 +46,8 @@ def as_tool(function: Callable[..., object], *, read_only: bool = False) -> Tool
         shape = _shape(function)
         parameters = ToolSpec.of(name, shape).schema.parameters
     except (TypeError, NameError, RecursionError) as error:
-        raise UsageError(f"{name} cannot be a tool: {error}") from None
+        why = str(error).rpartition("\n")[2]  # Before that is advice for msgspec's own users.
+        raise UsageError(f"{name} cannot be a tool: {why}") from None
 
     def parse(arguments: Json) -> Tool:
         values = msgspec.structs.astuple(msgspec.convert(arguments, shape))
