@@ -14,6 +14,7 @@ from treadle.commands.dispatch import execute
 from treadle.core.events import FileChange, FilesChanged
 from treadle.core.questions import Answer
 from treadle.host.files import put
+from undo.busy import has_sandbox
 
 LINES = "".join(f"line {number}\n" for number in range(10))
 
@@ -254,6 +255,14 @@ def test_files_come_back_after_everything_was_deleted_git_too(treadle, project, 
     undone = treadle.command("undo")
 
     assert tree() == before and ".git (not covered" in undone.out and "is now gone" in undone.out
+
+
+def test_what_the_sandbox_set_aside_is_undone_too(treadle, project):
+    if not has_sandbox():
+        pytest.skip("bubblewrap does not work on this machine")
+    treadle.tools(bash("mkdir .treadle; touch .treadle/config.toml"), mode="full-auto")
+    assert os.listdir(project) == [".treadle.blocked"]
+    assert (treadle.command("undo").code, os.listdir(project)) == (0, [])
 
 
 def test_undo_never_writes_through_a_link(treadle, project, tmp_path):

@@ -88,7 +88,11 @@ class Recording:
                 self._jobs += [job for key, job in jobs.items() if key not in earlier_jobs]
                 await self._follow_jobs()
         finally:
-            await self._finish(step)
+            try:
+                if sweeps:  # What the sandbox sets aside is recorded under its new name.
+                    await caller.safety.disarm()
+            finally:
+                await self._finish(step)
             if not self._session.runs.busy and not self._open - {self._jobs_step}:
                 await self._end_run()
 

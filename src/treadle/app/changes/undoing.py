@@ -35,10 +35,8 @@ class Undoing:
         marks = self._marks()
         shift = await self._do(lambda timeline: timeline.to_undo(marks))
         if shift is None:
-            is_on = self._session.settings.undo.enabled
-            raise UsageError(
-                f"Nothing to undo in this session. {_NOT_COVERED if is_on else 'Undo is switched off.'}"
-            )
+            why = _NOT_COVERED if self._session.settings.undo.enabled else "Undo is switched off."
+            raise UsageError(f"Nothing to undo in this session. {why}")
         spared = await self._confirm(shift) if confirm else ()
         if spared is None:
             return Report("Nothing was undone.")
