@@ -60,7 +60,7 @@ def test_a_run_with_no_commands_loads_no_sandbox_or_parser(treadle, server):
     server.play("Hello.")
     imports = treadle("Hi.", mode="full-auto", env={"PYTHONPROFILEIMPORTTIME": "1"}).err
     assert "treadle.app.safety" in imports
-    assert not any(name in imports for name in ("treadle.sandbox", "app.guard", "tree_sitter"))
+    assert not any(name in imports for name in ("treadle.sandbox", "app.safety.", "tree_sitter"))
 
 
 def test_the_seatbelt_profile_puts_deeper_rules_last_and_names_no_path():

@@ -42,7 +42,7 @@ async def trust(session: Session, argument: str) -> Outcome:
         options = [Option("keep", "Keep trusting it"), Option("withdraw", "Stop trusting it")]
         answer = await session.ask(Question("choice", "This project is trusted.", options))
         if answer and answer.value == "withdraw":
-            from treadle.app.guard.trusting import apply
+            from treadle.app.safety.trusting import apply
 
             set_trust(home, project, None)
             await apply(session)

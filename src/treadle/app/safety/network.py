@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Literal
 from urllib.parse import urlsplit
 
-from treadle.app.guard.hosts import Hosts
+from treadle.app.safety.hosts import Hosts
 from treadle.core.errors import Blocked, UsageError
 from treadle.http.route import Route, parse_url
 from treadle.policy.hosts import LOOPBACK, canonical, split, with_port

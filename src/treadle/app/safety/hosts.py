@@ -10,7 +10,7 @@ import asyncio
 import socket
 from typing import TYPE_CHECKING, Literal
 
-from treadle.app.guard.approvals import NO, Unanswered, always, choose, record_denial
+from treadle.app.safety.approvals import NO, Unanswered, always, choose, record_denial
 from treadle.core.errors import Blocked
 from treadle.core.questions import Option, Question
 from treadle.core.text import one_line

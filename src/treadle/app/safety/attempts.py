@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from treadle.app.guard.approvals import NO, Unanswered, choose, record_denial, summary_of
+from treadle.app.safety.approvals import NO, Unanswered, choose, record_denial, summary_of
 from treadle.core.errors import Blocked, Halted
 from treadle.core.questions import Option, Question
 from treadle.core.text import one_line

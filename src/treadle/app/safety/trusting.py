@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from treadle.app.guard.approvals import NO
+from treadle.app.safety.approvals import NO
 from treadle.config.trust import config_files, fingerprint, set_trust
 from treadle.core.errors import UsageError
 from treadle.core.questions import Option, Question

@@ -1,4 +1,4 @@
-"""The questions that the guard asks. No answer is never a yes."""
+"""The questions that are put to the user. No answer is never a yes."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What a session's calls may do. The work is in `app.guard`, which the first call imports."""
+"""What a session's calls may do. The first call imports the modules that do the work."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from treadle.host.git import repository_root
 from treadle.policy.modes import strictest
 
 if TYPE_CHECKING:
-    from treadle.app.guard.supervisor import Supervisor
+    from treadle.app.safety.supervisor import Supervisor
     from treadle.app.session import Session
     from treadle.core.findings import Finding
     from treadle.core.shell import Access, Process, Shell
@@ -71,7 +71,7 @@ class Safety:
 
     @cached_property
     def supervisor(self) -> Supervisor:
-        from treadle.app.guard.supervisor import Supervisor
+        from treadle.app.safety.supervisor import Supervisor
 
         return Supervisor(self._session)
 
@@ -110,13 +110,13 @@ class Safety:
         if session.trusted:
             session.reload_settings()  # Trust lapses here if the files have changed.
         if not session.trusted and project_config(session.home, session.project):
-            from treadle.app.guard.trusting import offer
+            from treadle.app.safety.trusting import offer
 
             await offer(session)
         return session.trusted
 
     async def diagnose(self) -> list[Finding]:
-        from treadle.app.guard.diagnosis import diagnose
+        from treadle.app.safety.diagnosis import diagnose
 
         return await diagnose(self._session)
 
@@ -156,6 +156,6 @@ class Safety:
     async def _offer_plan(self, hook: BeforeFinish) -> str | None:
         if self.mode != "plan" or not hook.answer.strip():
             return None
-        from treadle.app.guard.approvals import offer_plan
+        from treadle.app.safety.approvals import offer_plan
 
         return await offer_plan(self._session)

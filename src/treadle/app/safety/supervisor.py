@@ -8,15 +8,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from treadle.app.guard.grants import Grants
+from treadle.app.safety.grants import Grants
 from treadle.core.errors import Blocked
 from treadle.core.shell import Access, Process
 from treadle.core.tools import Call, Effects, Output, Tool
 from treadle.host.git import listed, repository_root
 
 if TYPE_CHECKING:
-    from treadle.app.guard.confinement import Confinement
-    from treadle.app.guard.hosts import Hosts
+    from treadle.app.safety.confinement import Confinement
+    from treadle.app.safety.hosts import Hosts
     from treadle.app.session import Session
 
 Run = Callable[[], Awaitable[Output]]
@@ -31,7 +31,7 @@ class Supervisor:
 
     @cached_property
     def hosts(self) -> Hosts:
-        from treadle.app.guard.hosts import Hosts
+        from treadle.app.safety.hosts import Hosts
 
         return Hosts(self._session, "tools")
 
@@ -42,7 +42,7 @@ class Supervisor:
         if session.parent and session.parent.root == session.root:
             return session.parent.safety.supervisor.confinement
         if session.root not in self._confinements:
-            from treadle.app.guard.confinement import Confinement
+            from treadle.app.safety.confinement import Confinement
 
             self._confinements[session.root] = Confinement(session)
         return self._confinements[session.root]
@@ -61,7 +61,7 @@ class Supervisor:
             await confinement.close()
 
     async def supervise(self, tool: Tool, call: Call, effects: Effects, run: Run) -> Output:
-        from treadle.app.guard import masking
+        from treadle.app.safety import masking
 
         self._learn_keys()
         with masking.masking_failures(call):
@@ -69,7 +69,7 @@ class Supervisor:
             if not call.by_user:
                 masking.refuse_masks(tool, call, effects)
             if effects.command is not None and call.access != "unconfined":
-                from treadle.app.guard.attempts import Attempts
+                from treadle.app.safety.attempts import Attempts
 
                 return masking.masked(await Attempts(self._session, tool, call, effects, run).run())
             if self._is_sandbox_at_work and (effects.writes or effects.command or effects.opaque):
@@ -94,7 +94,7 @@ class Supervisor:
             raise Blocked(verdict.reason)
         call.access = verdict.access
         if verdict.action == "ask":
-            from treadle.app.guard.approvals import approve
+            from treadle.app.safety.approvals import approve
 
             await approve(session, tool, call, effects, verdict)
             if confines == "nothing":
@@ -142,7 +142,7 @@ class Supervisor:
             self._session.models.remember_keys()
 
     async def _approve_server(self, argv: Sequence[str]) -> None:
-        from treadle.app.guard.approvals import NO, YES, Unanswered, choose, record_denial
+        from treadle.app.safety.approvals import NO, YES, Unanswered, choose, record_denial
         from treadle.core.questions import Question
 
         text, command = "Start this server? There is no sandbox.", shlex.join(argv)

@@ -18,8 +18,8 @@ from treadle.sandbox.environment import command_environment
 from treadle.sandbox.pool import Pool
 
 if TYPE_CHECKING:
-    from treadle.app.guard.network import Network
-    from treadle.app.guard.terrain import Terrain
+    from treadle.app.safety.network import Network
+    from treadle.app.safety.terrain import Terrain
     from treadle.app.session import Session
     from treadle.sandbox.layout import Layout
 
@@ -49,7 +49,7 @@ class Confinement:
 
     @cached_property
     def network(self) -> Network:
-        from treadle.app.guard.network import Network
+        from treadle.app.safety.network import Network
 
         return Network(self._session, self.pool)
 
@@ -135,7 +135,7 @@ class Confinement:
         return terrain.layout(access, self.pool.scratch, ports)
 
     async def _survey(self, *, protect: bool = True) -> Terrain:
-        from treadle.app.guard.terrain import Terrain
+        from treadle.app.safety.terrain import Terrain
 
         session = self._session
         places = session.safety.supervisor.grants.places

@@ -1,1 +1,0 @@
-"""Joining the policy, the user's answers and the sandbox."""
