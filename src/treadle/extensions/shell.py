@@ -73,7 +73,8 @@ async def _handle(settings: HookSettings, workspace: Workspace, hook: Any) -> st
     texts = []
     for path in paths or [""]:
         values = [redact(str(path if name == "path" else _VALUES[name](hook))) for name in names]
-        code, text = await _run(workspace, [*shell, "hook", *values])
+        async with workspace.recorded():
+            code, text = await _run(workspace, [*shell, "hook", *values])
         if code and settings.event in GUARDS:
             raise Blocked(text)
         if code:
