@@ -31,6 +31,32 @@ def test_tool_names_from_other_agents_work(treadle, project):
     assert treadle.tools(calls(*named)) == ["a", "b", "The list is empty."]
 
 
+def test_edits_may_name_their_own_files_and_land_together(treadle, project):
+    a, b = write(project / "a", "x x"), write(project / "b", "x")
+    rename = {"old_text": "x", "new_text": "y", "replace_all": True}
+    failed, done = treadle.tools(
+        call("multiedit", edits=[rename | {"path": "a"}, rename | {"path": "c"}]),
+        call("edit", path="a", edits=[rename, rename | {"path": "b"}]),
+    )
+    assert failed == "Nothing was changed. Edit 2: c does not exist."
+    assert done == "Changed a in 2 places.\nChanged b."
+    assert (a.read_text(), b.read_text()) == ("y y", "y")
+
+
+async def test_a_file_looked_for_in_the_wrong_folder_is_suggested(use, project):
+    for name in ("src/pkg/core.py", "docs/core.py"):
+        write(project / name, "")
+    assert (await use("read", path="pkg/core.py")).endswith(" Did you mean src/pkg/core.py?")
+    assert (await use("read", path="core.py")).endswith(" docs/core.py or src/pkg/core.py?")
+
+
+async def test_grep_takes_an_escaped_bar_for_or_only_if_nothing_has_a_bar(use, project):
+    write(project / "f", "a\nb\nc|d\nd\n")
+    assert (await use("grep", pattern=r"a\|b")).endswith("as or.]\nf\n1:a\n2:b")
+    assert await use("grep", pattern=r"c\|d") == "f\n3:c|d"
+    assert await use("grep", pattern=".", limit=1) == "f (first 1 of 4 matches)\n1:a"
+
+
 async def test_to_dos_may_be_bare_strings(use):
     await use("todowrite", todos=["look", {"content": "mend", "status": "in-progress"}])
     assert await use("todoread") == "[ ] look\n[>] mend"

@@ -99,6 +99,8 @@ class Toolbox:
     async def resolve(self, call: ToolCall) -> Resolved:
         if call.fault:
             raise ToolError(call.fault)
+        if call.name == "edit" and "edits" in call.arguments:  # As other agents' `edit` has it.
+            return _validate(await self._require("multiedit"), call.arguments)
         if call.name != USE:
             return _validate(await self._require(call.name), call.arguments)
         use = _validate(self._use, _nested(call.arguments)).tool

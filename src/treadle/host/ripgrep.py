@@ -31,10 +31,11 @@ def command(root: Path, *arguments: str) -> list[str]:
     return [_program(root), *usual, *without_git, *arguments]
 
 
-def list_files(root: Path) -> list[str]:
-    """Sorted names, relative to `root` and with forward slashes."""
+def list_files(root: Path, seconds: float | None = None) -> list[str]:
+    """Sorted names, relative to `root` and with forward slashes. Raises `TimeoutExpired`."""
+    argv, nothing = command(root, *LIST), subprocess.DEVNULL
     listing = subprocess.run(
-        command(root, *LIST), cwd=root, stdin=subprocess.DEVNULL, capture_output=True, check=False
+        argv, cwd=root, stdin=nothing, capture_output=True, timeout=seconds, check=False
     )
     return names_in(listing.stdout)
 

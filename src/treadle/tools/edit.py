@@ -15,11 +15,7 @@ class Edit(EditingTool):
         return Effects(writes=[call.resolve(self.path)])
 
     def changes(self, call: Call) -> list[Change]:
-        from treadle.tools.editing.replacing import replace
-        from treadle.tools.reading.locate import missing
+        from treadle.tools.editing.replacing import edited
 
-        document = Document.load(call.resolve(self.path))
-        if document.data is None and self.old_text:
-            raise missing(call.workspace, document.path)
-        text = replace(document.text, self.old_text, self.new_text, every=self.replace_all)
-        return [Change(document, text)]
+        as_it_is = Change.none(Document.load(call.resolve(self.path)))
+        return [edited(as_it_is, self.old_text, self.new_text, call, every=self.replace_all)]

@@ -1,3 +1,5 @@
+import asyncio
+
 from msgspec.structs import replace
 
 from treadle.core.errors import ToolError
@@ -30,7 +32,8 @@ class Extract(EditingTool):
 
     async def run(self, call: Call) -> Output:
         """The model counted the lines blind, so it is shown which ones it got."""
-        lines = split_lines(self._source(call).text)[self.start - 1 : self.end]
+        source = await asyncio.to_thread(self._source, call)
+        lines = split_lines(source.text)[self.start - 1 : self.end]
         output = await super().run(call)
         filled = [one_line(line, 60) for line in lines if line.strip()] or [""]
         taken = f"Took {count(len(lines), 'line')}, from `{filled[0]}` to `{filled[-1]}`."

@@ -46,7 +46,7 @@ class Lsp(Tool):
             return await (await self._at_definition(call)).run(call)
         document = await asyncio.to_thread(Document.load, call.resolve(self.path))
         if document.data is None:
-            raise missing(call.workspace, document.path)
+            raise await asyncio.to_thread(missing, call.workspace, document.path)
         lines = well_formed(document.text).split("\n")
         target = await asyncio.to_thread(self._target, call, document.path, lines)
         if not (

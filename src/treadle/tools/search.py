@@ -2,8 +2,9 @@
 
 import asyncio
 import os
-from collections.abc import Sequence
-from typing import Literal
+from typing import Annotated, Literal
+
+from msgspec import Meta
 
 from treadle.core.errors import ToolError
 from treadle.core.text import count
@@ -22,7 +23,7 @@ _OUTLINE_LINES = 100
 class Grep(Tool):
     """Search file contents with a regular expression; \\n spans lines.
     glob picks files, as in *.{ts,tsx} or !tests/**. context adds lines around each match.
-    Ignored files are searched only when path names them or their folder."""
+    limit shows fewer. Ignored files are searched only when path names them or their folder."""
 
     parallel = True
 
@@ -31,6 +32,7 @@ class Grep(Tool):
     glob: str | None = None
     context: int = 0
     ignore_case: bool = False
+    limit: Annotated[int, Meta(ge=0)] = 0
     output_mode: Literal["content", "files_with_matches", "count"] = "content"
 
     def effects(self, call: Call) -> Effects:
@@ -39,23 +41,32 @@ class Grep(Tool):
     async def run(self, call: Call) -> Output:
         scope = await Scope.of(call.workspace, call.resolve(self.path))
         try:
-            return Output(await self._search(scope, call))
+            found = await self._search(scope, call, self.pattern)
+            if not found and "\\|" in self.pattern:
+                found = await self._as_alternatives(scope, call)
+            note = ""
         except Rejected as error:
             reason = str(error).rpartition("error: ")[2].partition("\n")[0]
-            found = await self._search(scope, call, "--fixed-strings")
-            return Output(f"[Searched as plain text, since as a pattern: {reason}]\n{found}")
+            note = f"[Searched as plain text, since as a pattern: {reason}]\n"
+            found = await self._search(scope, call, self.pattern, "--fixed-strings")
+        nothing = "No matches." if scope.only else "No matches outside ignored files."
+        return Output(note + (found or nothing))
 
-    async def _search(self, scope: Scope, call: Call, *flags: str) -> str:
-        spans_lines = "\n" in self.pattern or "\\n" in self.pattern.replace("\\\\", "")
-        flags += ("--crlf", *["--multiline"] * spans_lines, f"--regexp={self.pattern}")
+    async def _as_alternatives(self, scope: Scope, call: Call) -> str:
+        """As the shell's grep reads it. "No matches" would be taken for the answer to that."""
+        found = await self._search(scope, call, self.pattern.replace("\\|", "|"))
+        return found and f"[Nothing matched with a literal |, so \\| was taken as or.]\n{found}"
+
+    async def _search(self, scope: Scope, call: Call, pattern: str, *flags: str) -> str:
+        spans_lines = "\n" in pattern or "\\n" in pattern.replace("\\\\", "")
+        flags += ("--crlf", *["--multiline"] * spans_lines, f"--regexp={pattern}")
         flags += ("--ignore-case",) * self.ignore_case
         search = Search(scope, flags, self.glob, min(max(self.context, 0), MAX_CONTEXT))
         if self.output_mode == "content":
-            found = await search.report(call.output_limit)
-        else:
-            counts = await search.counts()
-            found = _listed([scope.shown(name) for name in counts], call, [*counts.values()])
-        return found or ("No matches." if scope.only else "No matches outside ignored files.")
+            return await search.report(call.output_limit, self.limit)
+        counts = await search.counts()
+        lines = [f"{scope.shown(name)} ({number})" for name, number in counts.items()]
+        return _listed(lines, min(_room(call), self.limit or MAX_NAMES))
 
 
 class Glob(Tool):
@@ -75,7 +86,7 @@ class Glob(Tool):
         scope, matches = await Scope.of(call.workspace, folder), globs.matcher(pattern)
         files = await scope.files(*globs.narrowing(pattern))
         names = await asyncio.to_thread(lambda: [scope.shown(n) for n in files if matches(n)])
-        return Output(_listed(names, call) or "No files match, outside ignored ones.")
+        return Output(_listed(names, _room(call)) or "No files match, outside ignored ones.")
 
 
 class Ls(Tool):
@@ -102,10 +113,8 @@ class Ls(Tool):
         return Output("\n".join(lines) or "(empty folder)")
 
 
-def _listed(names: list[str], call: Call, counts: Sequence[int] = ()) -> str:
-    lines, rest = names[: _room(call)], names[_room(call) :]
-    if counts:
-        lines = [f"{name} ({number})" for name, number in zip(lines, counts, strict=False)]
+def _listed(names: list[str], room: int) -> str:
+    lines, rest = names[:room], names[room:]
     if rest:
         lines.append(f"[{count(len(rest), 'more file')}, in {by_folder(rest)}]")
     return "\n".join(lines)

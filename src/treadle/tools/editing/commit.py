@@ -72,8 +72,10 @@ def _report(change: Change, call: Call) -> str:
         report = f"Moved {call.shown(document.path)} to {name}."
     elif document.data is None:
         report = f"Created {name} ({count(len(diffs.split_lines(change.text)), 'line')})."
+    elif change.text == document.text:
+        report = f"{name} is unchanged."
     else:
-        report = f"{name} is unchanged." if change.text == document.text else f"Changed {name}."
+        report = f"Changed {name}{f' in {change.places} places' * (change.places > 1)}."
     error = new_error(change.document.path, document.text, change.text)
     return f"{report} It now has a syntax error: {error}" if error else report
 

@@ -59,6 +59,12 @@ class Change(Struct, frozen=True):
     document: Document
     text: str | None
     """None deletes the file."""
+    places: int = 0
+    """How many matches of `old_text` were replaced."""
+
+    @staticmethod
+    def none(document: Document) -> "Change":
+        return Change(document, None if document.data is None else document.text)
 
 
 def is_legacy(text: str) -> bool:

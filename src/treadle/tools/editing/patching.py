@@ -47,17 +47,13 @@ class Patching:
             raise ToolError("it is a link. Move or delete it with bash.")
         if patch.new:
             origin = source.origin if isinstance(source, Arrival) else source.document
-            self._set(
-                Arrival(self._vacant(patch.new), hunks.apply(source.text, patch.hunks), origin)
-            )
+            target = self._vacant(patch.new)
+            self._set(Arrival(target, hunks.apply(source.text, patch.hunks), origin=origin))
         self._set(Change(source.document, None))
 
     def _current(self, name: str) -> Change:
         path = self._call.resolve(name)
-        if path in self._changes:
-            return self._changes[path]
-        document = Document.load(path)
-        return Change(document, None if document.data is None else document.text)
+        return self._changes.get(path) or Change.none(Document.load(path))
 
     def _vacant(self, name: str) -> Document:
         current = self._current(name)

@@ -5,9 +5,21 @@ a new line takes the file's line ending and indentation.
 """
 
 from treadle.core.errors import ToolError
+from treadle.core.tools import Call
 from treadle.host.diffs import changed_spans
-from treadle.tools.editing.document import newline_of
+from treadle.tools.editing.document import Change, newline_of
 from treadle.tools.editing.matching import find
+from treadle.tools.reading.locate import missing
+
+
+def edited(so_far: Change, old: str, new: str, call: Call, *, every: bool) -> Change:
+    """An empty `old` creates the file."""
+    if so_far.text is None and old:
+        raise missing(call.workspace, so_far.document.path)
+    before = so_far.text or ""
+    after = replace(before, old, new, every=every)
+    places = len(find(before, old.replace("\r\n", "\n"), every=True)) if every and old else 1
+    return Change(so_far.document, after, so_far.places + places)
 
 
 def replace(text: str, old: str, new: str, *, every: bool = False) -> str:

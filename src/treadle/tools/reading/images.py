@@ -6,7 +6,7 @@ from typing import BinaryIO
 from zlib import crc32
 
 from PIL import Image as Pillow
-from PIL import ImageOps
+from PIL import ImageOps, UnidentifiedImageError
 
 from treadle.core.errors import ToolError
 from treadle.core.messages import Image
@@ -34,6 +34,8 @@ def load_image(file: BinaryIO, name: str) -> Image:
             if fits and image.format in ("PNG", "JPEG"):
                 return _packed(data, image.format)
             return _shrunk(image)
+    except UnidentifiedImageError:
+        raise ToolError(f"{name} is not a usable image.") from None
     except (OSError, ValueError, SyntaxError, Pillow.DecompressionBombError) as error:
         raise ToolError(f"{name} is not a usable image: {error}.") from None
 

@@ -2,11 +2,16 @@
 
 import os
 import unicodedata
+from contextlib import suppress
 from pathlib import Path
+from subprocess import TimeoutExpired
 
 from treadle.core.errors import ToolError
 from treadle.core.text import did_you_mean, well_formed
 from treadle.core.workspace import Workspace, resolve, shown
+
+_SECONDS = 1
+_MOST_SUGGESTED = 3
 
 
 def locate(root: Path, name: str) -> Path:
@@ -19,10 +24,21 @@ def locate(root: Path, name: str) -> Path:
 
 
 def missing(workspace: Workspace, path: Path) -> ToolError:
+    """Blocks. It suggests the same name in another folder, or else a like name in the same one."""
     near = (name for name in _neighbours(path) if not workspace.hides(path.parent / name))
-    return ToolError(
-        f"{shown(workspace.root, path)} does not exist.{did_you_mean(path.name, near)}"
-    )
+    hint = _elsewhere(workspace, path) or did_you_mean(path.name, near)
+    return ToolError(f"{shown(workspace.root, path)} does not exist.{hint}")
+
+
+def _elsewhere(workspace: Workspace, path: Path) -> str:
+    from treadle.host.ripgrep import list_files
+
+    root, names = workspace.root, []
+    with suppress(ToolError, TimeoutExpired):
+        names = [n for n in list_files(root, _SECONDS) if f"/{n}".endswith(f"/{path.name}")]
+    names = [name for name in names if not workspace.hides(root / name)]
+    names = [name for name in names if f"/{name}".endswith(f"/{shown(root, path)}")] or names
+    return f" Did you mean {' or '.join(names)}?" if 0 < len(names) <= _MOST_SUGGESTED else ""
 
 
 def _neighbours(path: Path) -> list[str]:

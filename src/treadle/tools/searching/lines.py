@@ -29,13 +29,13 @@ class Search(Struct, frozen=True):
     glob: str | None = None
     context: int = 0
 
-    async def report(self, characters: int) -> str:
+    async def report(self, characters: int, limit: int = 0) -> str:
         counts = await self.counts()
         if not counts:
             return ""
         lines = min(MAX_LINES, characters // 150) * (2 if self.context else 1)
         room = max(lines // (2 * self.context + 1), 1)
-        names = list(counts)
+        room, names = min(room, limit or room), list(counts)
         chosen, rest = names[: min(MAX_FILES, room)], names[min(MAX_FILES, room) :]
         share = _fair_share([counts[name] for name in chosen], room)
         found = await self._lines(chosen, share)

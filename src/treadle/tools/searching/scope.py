@@ -25,7 +25,7 @@ class Scope(Struct, frozen=True, dict=True):
     @classmethod
     async def of(cls, workspace: Workspace, path: Path) -> "Scope":
         if not path.exists():
-            raise missing(workspace, path)
+            raise await asyncio.to_thread(missing, workspace, path)
         if path.is_file():
             return cls(workspace, path.parent, (path.name,))
         if not path.is_dir():
