@@ -278,6 +278,17 @@ def test_a_command_typed_into_a_picker_closes_it_and_runs(ui):
     terminal.see("test-model  plan")
 
 
+def test_the_picker_finds_a_model_by_its_name(ui, treadle, server):
+    treadle.configure(
+        f'[providers.mine]\nwire = "openai-chat"\nbase_url = "{server.url}"\nmodel = "walrus"'
+    )
+    terminal = ui()
+    terminal.send("/model")
+    terminal.see("* openai-compatible")
+    terminal.type("mine/walr\r")
+    terminal.see("  walrus  dangerous-auto")
+
+
 def test_the_wizard_can_be_left_for_a_command(terminal):
     first = terminal().start()
     first.see("Which model?")

@@ -184,6 +184,16 @@ def test_a_sentence_typed_at_an_approval_does_not_answer_it(ui, server, project)
     assert not (project / "made").exists()
 
 
+def test_alt_enter_neither_answers_an_approval_nor_stops_the_run(ui, server, project):
+    server.play(bash("touch made"), "Left alone.")
+    terminal = ui(mode="suggest")
+    terminal.send("Go.")
+    terminal.see("y yes")
+    terminal.press("M-Enter", "n")
+    terminal.see("The user said no.", "Left alone.")
+    assert not (project / "made").exists()
+
+
 def test_an_approval_hides_nothing_however_long_and_escape_stops_the_run(ui, server, project):
     steps = "\n".join(f"touch step{n}" for n in range(60))
     server.play(bash(f"echo \x1b]0; touch hidden \x07\n{steps}"))

@@ -44,6 +44,7 @@ def bindings(ui: Ui) -> KeyBindings:
         bind(row.key, row.action in _OVER_QUESTIONS or ~asking, partial(_act, ui, row.action))
     for key in (*_FOR_QUESTIONS, "pageup", "pagedown"):
         bind(key, asking, partial(_answer, ui, key))
+    bind("escape enter", asking, lambda event: None)  # Meant to queue, so it must not stop the run.
     bind("/", Condition(lambda: _gives_way(ui)), partial(_begin_command, ui))
     for key, edit in _WHOLE_CHARACTERS.items():
         bind(key, ~has_selection, partial(_edit, edit))
@@ -62,10 +63,10 @@ def _answer(ui: Ui, key: str, event: KeyPressEvent) -> None:
     assert ui.asking
     if key not in ("escape", "c-c"):
         ui.asking.dialog.press(key)
-    elif ui.session.runs.busy and ui.asking.question.kind == "approval":
+        return
+    if ui.session.runs.busy and ui.asking.question.kind == "approval":
         ui.worker.interrupt()
-    else:
-        ui.asking.decline()
+    ui.asking.decline()  # No key behind this one may approve.
 
 
 def _gives_way(ui: Ui) -> bool:
