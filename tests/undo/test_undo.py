@@ -169,6 +169,38 @@ def test_a_file_that_a_tool_wrote_is_always_covered(treadle, project, tmp_path):
     assert [file.read_text() for file in files] == ["old\n" + "x" * 5000] * 3
 
 
+def test_a_tools_edit_is_undone_though_a_commands_before_it_is_not_covered(treadle, project):
+    write(project / ".gitignore", "local\n")
+    local = write(project / "local", "old\n")
+    treadle.tools(bash("echo command >> local"), edit("local", "old", "tool"))
+
+    undone = treadle.command("undo")
+
+    assert local.read_text() == "old\ncommand\n"
+    assert undone.code == 1 and "part of its change is not covered" in undone.out
+
+
+@pytest.mark.parametrize("event", ["after_edit", "after_tool", "run_end"])
+def test_what_a_hook_writes_is_undone_with_its_run(treadle, project, tree, event):
+    write(project / ".gitignore", "ignored\n")
+    for name in ("source", "ignored"):
+        write(project / name, "old\n")
+    before = tree()
+    formatter = "grep -l new source ignored | xargs -r sed -i s/new/New/; touch formatted"
+    treadle.configure(f'[[hooks]]\nevent = "{event}"\ncommand = "{formatter}"')
+    treadle.tools(edit("source", "old", "new"), edit("ignored", "old", "new"))
+    assert (project / "ignored").read_text() == "New\n"
+
+    assert (treadle.command("undo").code, tree()) == (0, before)
+
+
+def test_a_hook_does_not_make_a_run_that_only_read_the_one_to_undo(treadle, project):
+    treadle.tools(bash("touch file"))
+    treadle.configure('[[hooks]]\nevent = "run_end"\ncommand = "touch log"')
+    treadle.tools(call("read", path="file"), flags=["--continue"])
+    assert (treadle.command("undo").code, os.listdir(project)) == (0, ["log"])
+
+
 def test_ignore_rules_are_gits(treadle, project, tmp_path):
     write(tmp_path / ".gitignore", "*.log\n!kept.log\n/project/out/\n*.o\n!\nbad\\\n")
     write(project / "sub/.gitignore", "\ufeff!*.log\r\nlocal\r\n")

@@ -9,6 +9,7 @@ import errno
 import os
 from collections.abc import Collection, Iterable
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
 from msgspec import Struct
@@ -72,8 +73,10 @@ class Plan(Struct):
 
     def _carry(self, path: str, chain: list[Change]) -> Change | None:
         if gap := next((change.gap for change in chain if change.gap), ""):
-            self.left[path] = f"not covered: {gap}"
-            return None
+            chain = list(takewhile(lambda change: not change.gap, chain))
+            self.left[path] = f"{'part of its change is ' if chain else ''}not covered: {gap}"
+            if not chain:
+                return None
         cause = max(change.cause for change in chain)
         current = self._planned.get(path) or self._current(path, exact_case=cause != Cause.TOOL)
         result: Version | None = current

@@ -61,8 +61,7 @@ class Changes:
     ) -> Output:
         session = self._session
         commands = effects.command is not None and call.access != "read-only"
-        hooked = effects.writes and any(h.event == "after_edit" for h in session.settings.hooks)
-        sweeps = bool(commands or effects.opaque or hooked)
+        sweeps = commands or effects.opaque
         if not sweeps and not effects.writes:
             return await run()
         writes = [str(path) for path in effects.writes]
