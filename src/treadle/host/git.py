@@ -7,6 +7,8 @@ from pathlib import Path
 
 from treadle.host.system import program
 
+QUERY_SECONDS = 5
+_TIMED_OUT = 124
 _INERT = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false", "--no-optional-locks")
 
 
@@ -15,32 +17,43 @@ def repository_root(folder: Path) -> Path | None:
 
 
 def git(
-    folder: Path, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
+    folder: Path, *arguments: str, env: Mapping[str, str] | None = None, timeout: float = 120
 ) -> subprocess.CompletedProcess[bytes]:
+    """There is always a time limit, since a pipe in place of a config file makes git wait."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    return subprocess.run(
-        [program("git"), *_INERT, *arguments],
-        cwd=folder,
-        input=stdin,
-        env={**inherited, "GIT_TERMINAL_PROMPT": "0", **(env or {})},
-        capture_output=True,
-        check=False,
-    )
+    try:
+        return subprocess.run(
+            [program("git"), *_INERT, *arguments],
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            env={**inherited, "GIT_TERMINAL_PROMPT": "0", **(env or {})},
+            capture_output=True,
+            timeout=timeout,
+            check=False,
+        )
+    except subprocess.TimeoutExpired as error:
+        return subprocess.CompletedProcess(
+            error.cmd, _TIMED_OUT, b"", b"git did not answer in time"
+        )
 
 
 def listed(folder: Path, *arguments: str) -> bytes:
     """What a command prints. Nothing, if it fails or there is no git."""
+    no_lazy_fetch = {"GIT_ALLOW_PROTOCOL": "none"}
     try:
-        done = git(folder, *arguments, env={"GIT_ALLOW_PROTOCOL": "none"})  # No lazy fetch.
+        done = git(folder, *arguments, env=no_lazy_fetch, timeout=QUERY_SECONDS)
     except FileNotFoundError:
         return b""
     return b"" if done.returncode else done.stdout
 
 
 def is_tracked(path: Path) -> bool:
+    """Where git cannot tell, assume that the file came in a clone."""
     if not repository_root(path.parent):
         return False
+    query = ("--literal-pathspecs", "ls-files", "--", path.name)
     try:
-        return bool(git(path.parent, "--literal-pathspecs", "ls-files", "--", path.name).stdout)
-    except FileNotFoundError:  # Without git there is no telling, so assume that it came in a clone.
+        done = git(path.parent, *query, timeout=QUERY_SECONDS)
+    except FileNotFoundError:
         return True
+    return bool(done.stdout) or done.returncode == _TIMED_OUT

@@ -18,7 +18,7 @@ from msgspec.structs import replace
 
 from treadle.core.errors import UsageError
 from treadle.host import files
-from treadle.host.git import listed, repository_root
+from treadle.host.git import git, listed, repository_root
 from treadle.host.sqlite import BUSY_SECONDS
 from treadle.undo.copying import copy_project
 from treadle.undo.ignoring import CACHES
@@ -163,11 +163,13 @@ class Worktree:
             return UNAPPLIED
         if self.leftovers():
             return "ignored files, which are never applied"
+        if not self._origin.commit:
+            return ""
         elsewhere = ("--not", self._origin.commit, "--branches", "--tags", "--remotes")
-        if self._origin.commit and listed(self.copy, "rev-list", "-1", "HEAD", *elsewhere):
-            head = listed(self.copy, "rev-parse", "--short", "HEAD").decode().strip()
+        found = git(self.copy, "rev-list", "-1", "--abbrev-commit", "HEAD", *elsewhere)
+        if head := found.stdout.decode().strip():
             return f"commits that are on no branch. `git branch NAME {head}` gives them one"
-        return ""
+        return "a state that git cannot read" if found.returncode else ""
 
     def _remove(self) -> None:
         (self._folder / _ORIGIN).unlink(missing_ok=True)
