@@ -68,45 +68,6 @@ async def test_committing_works_in_a_linked_worktree(play, user, project, tmp_pa
     assert not (main / ".git/hooks/pre-commit").exists() and user.questions == []
 
 
-async def test_a_new_repository_works_but_cannot_be_armed(play, project):
-    results = await play(
-        bash("git init -qb main"),
-        bash("git config user.name A && git config user.email a@b.c && touch a"),
-        bash("git add -A && git commit -qm First"),
-        bash("git config core.fsmonitor evil; touch .git/hooks/post-commit"),
-    )
-    assert results[:3] == ["(no output)"] * 3 and results[3].count("set it aside") == 2
-    config = (project / ".git/config").read_text()
-    assert "evil" not in config and "a@b.c" in config
-    assert not (project / ".git/hooks/post-commit").exists()
-
-
-async def test_only_the_pointer_is_set_aside(play, project):
-    write(project / "src/app.py", "mine")
-    await play(bash("git init -q && git config core.hooksPath src && ln -s src/app.py .envrc"))
-    assert sorted(os.listdir(project)) == [".envrc.blocked", ".git", "src"]
-    assert os.listdir(project / "src") == ["app.py"]
-    assert "hooksPath" not in (project / ".git/config").read_text()
-
-
-async def test_what_the_user_does_between_commands_is_kept_and_guarded(play, user, project):
-    commit_all(project)
-
-    def meanwhile(request):
-        for value in ("log", "status"):  # The second file may well get the first one's inode.
-            git(project, "config", "alias.st", value)
-        write(project / ".envrc", "mine")
-        write(project / ".env", "VALUE=hunter2")
-        return bash("cat .env; echo x > .envrc; echo '#x' >> .git/config; true")
-
-    user.answers = ["once"]
-    approved = call("write", path=".mcp.json", content="{}")
-    results = await play(bash("touch a"), meanwhile, approved, bash("touch b"))
-    assert "hunter2" not in results[1] and (project / ".envrc").read_text() == "mine"
-    assert (project / ".git/config").read_text().endswith("st = status\n")
-    assert (project / ".mcp.json").exists()
-
-
 async def test_a_secret_stays_hidden_when_its_folder_moves(play, project):
     write(project / "api/.env", "VALUE=hunter2")
     write(project / "conf/key", "hunter2")

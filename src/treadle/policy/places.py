@@ -11,7 +11,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 import treadle
-from treadle.policy.repositories import Repositories
+from treadle.policy.repositories import Repositories, outer_git_folders
 from treadle.policy.rules import path_regex
 
 CREDENTIAL_STORES = (
@@ -102,6 +102,11 @@ class Places:
         return temporary and bool(around) and max(around) in self.temporary
 
     @cached_property
+    def writable(self) -> list[Path]:
+        """To a command: the roots, and the git folders that a commit needs."""
+        return [*self.roots, *outer_git_folders(self.root)]
+
+    @cached_property
     def temporary(self) -> list[Path]:
         names = ("/tmp", "/var/tmp", os.environ.get("TMPDIR", ""))
         return sorted({_real(Path(name)) for name in names if os.path.isdir(name)} - {self.user})
@@ -128,8 +133,10 @@ class Places:
 
     @cached_property
     def installed(self) -> list[Path]:
-        """Treadle's own code, and what the user's shell and desktop run when they start."""
+        """What Treadle, and the user's shell and desktop, run when they start."""
         own = [Path(treadle.__file__).parent, Path(sys.prefix), Path(sys.base_prefix)]
+        for folder in (self.home / "extensions", self.root / ".treadle/extensions"):
+            own += filter(Path.is_symlink, [folder, *folder.glob("*.py")])
         return [_real(path) for path in (*own, *(self.user / name for name in _START_UP_FILES))]
 
     @cached_property

@@ -15,46 +15,59 @@ from functools import cache
 from itertools import count
 from pathlib import Path
 
+from msgspec import Struct
+
 from treadle.host.git import git, repository_root
 from treadle.policy.places import RUN_LATER, Places
-from treadle.policy.repositories import active_keys, git_folders
+from treadle.policy.repositories import active_keys, git_folders, setting
 
 _POINTERS = {*RUN_LATER, "config", "config.worktree", "commondir"}
 # A path by its folder's inode, which no renaming changes, its name, and its target if it is a link.
 _Identity = tuple[int, str, str]
 
 
+class SetAside(Struct, frozen=True):
+    path: Path
+    moved_to: Path
+
+    def describe(self, name: str) -> str:
+        return (
+            f"{name} appeared while a command ran, and could run code outside the sandbox. "
+            f"It was set aside as {self.moved_to.name}."
+        )
+
+
 class Protection:
-    def __init__(self, places: Places, writable: Sequence[Path]) -> None:
+    def __init__(self, places: Places) -> None:
         self.read_only: list[Path] = []
+        self.own: set[_Identity] | None = None
+        """What is the user's own. Until the first review, everything is."""
         self._places = places
-        self._writable = tuple(os.path.join(folder, "") for folder in writable)
-        self._users: set[_Identity] | None = None
+        self._writable = tuple(os.path.join(folder, "") for folder in places.writable)
         self._inert: dict[Path, int] = {}
 
-    def review(self, named: Sequence[Path], *, suspect: bool) -> list[Path]:
-        """Take in the protected names that a survey found. Returns the paths that were disarmed.
+    def review(self, named: Sequence[Path], *, suspect: bool) -> list[SetAside]:
+        """Take in the protected names that a survey found.
 
         What is new is the user's own work, unless it is `suspect`.
         """
         existing, disarmed = dict(self._existing(named)), []
-        if self._users is None:
-            self._users = set(existing.values())
-        # Once a link or a setting is disarmed, what it pointed to is an ordinary file again.
+        if self.own is None:
+            self.own = set(existing.values())
+        # Once a link or a setting is set aside, what it pointed to is an ordinary file again.
         for first_round in (True, False) if suspect else ():
             due = [p for p in self._new(existing) if not first_round or p.name in _POINTERS]
             if active := [path for path in due if not self._is_inert(path)]:
-                disarmed += [
-                    each for path in active if os.path.lexists(path) for each in _disarm(path)
-                ]
+                for path in filter(os.path.lexists, active):
+                    disarmed += self._disarm(path)
                 existing = dict(self._existing(named))
         born = {path for path in self._new(existing) if suspect or self._is_inert(path)}
         self.read_only = [path for path in existing if path not in born]
-        self._users = {existing[path] for path in self.read_only}
+        self.own = {existing[path] for path in self.read_only}
         return disarmed
 
     def _new(self, existing: dict[Path, _Identity]) -> list[Path]:
-        return [path for path, identity in existing.items() if identity not in (self._users or ())]
+        return [path for path, identity in existing.items() if identity not in (self.own or ())]
 
     def _existing(self, named: Sequence[Path]) -> Iterator[tuple[Path, _Identity]]:
         tops = {path.parent for path in named if path.name.lower() == ".git"}
@@ -83,10 +96,35 @@ class Protection:
                 return path.is_dir() and not _live_hooks(path)
             case "config" | "config.worktree" if path.is_file():
                 stamp = path.stat().st_ctime_ns
-                if self._inert.get(path) != stamp and not active_keys(path):
+                if self._inert.get(path) != stamp and not self._active_keys(path):
                     self._inert[path] = stamp
                 return self._inert.get(path) == stamp
         return False
+
+    def _active_keys(self, config: Path) -> set[str]:
+        """A submodule's config names its working tree, which does no harm inside the project."""
+        keys = set(active_keys(config))
+        if "core.worktree" in keys:
+            tree = Path(os.path.realpath(config.parent / setting(config, "core.worktree")))
+            if f"{tree}/".startswith(self._writable) and ".git" not in tree.parts:
+                keys.remove("core.worktree")
+        return keys
+
+    def _disarm(self, path: Path) -> list[SetAside]:
+        plain = not path.is_symlink()
+        path.parent.chmod(path.parent.stat().st_mode | 0o700)  # A command may have locked it.
+        if plain and path.name == "hooks" and path.is_dir():
+            return [each for hook in _live_hooks(path) for each in self._disarm(hook)]
+        names = (f"{path.name}{f'.{number}' if number else ''}.blocked" for number in count())
+        aside = next(each for each in map(path.with_name, names) if not os.path.lexists(each))
+        path.rename(aside)
+        if plain and path.name == "config" and aside.is_file():  # A repository needs the rest.
+            shutil.copyfile(aside, path)
+            for key in self._active_keys(path):
+                git(Path(path.anchor), "config", "--file", str(path), "--unset-all", key)
+            if self._active_keys(path):
+                path.unlink()
+        return [SetAside(path, aside)]
 
 
 def _identity(path: str) -> _Identity:
@@ -97,20 +135,3 @@ def _identity(path: str) -> _Identity:
 
 def _live_hooks(folder: Path) -> list[Path]:
     return [path for path in folder.iterdir() if path.suffix not in (".sample", ".blocked")]
-
-
-def _disarm(path: Path) -> list[Path]:
-    plain = not path.is_symlink()
-    path.parent.chmod(path.parent.stat().st_mode | 0o700)  # A command may have locked it.
-    if plain and path.name == "hooks" and path.is_dir():
-        return [each for hook in _live_hooks(path) for each in _disarm(hook)]
-    names = (f"{path.name}{f'.{number}' if number else ''}.blocked" for number in count())
-    aside = next(each for each in map(path.with_name, names) if not os.path.lexists(each))
-    path.rename(aside)
-    if plain and path.name == "config" and aside.is_file():  # A repository needs the rest of it.
-        shutil.copyfile(aside, path)
-        for key in set(active_keys(path)):
-            git(path.parent, "config", "--file", str(path), "--unset-all", key)
-        if active_keys(path):
-            path.unlink()
-    return [path]

@@ -2,6 +2,7 @@
 
 import os
 import re
+import stat
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -68,7 +69,9 @@ class Repositories:
     def _read(self, top: Path, common: Path) -> list[_Setting]:
         stamp = 0
         with suppress(OSError):
-            stamp = (common / "config").stat().st_ctime_ns
+            if not stat.S_ISREG((status := (common / "config").stat()).st_mode):
+                return []  # Git would wait for ever on a pipe.
+            stamp = status.st_ctime_ns
         if top not in self._settings or self._settings[top][0] != stamp:
             self._settings[top] = stamp, _settings(top)
         return self._settings[top][1]
@@ -95,8 +98,16 @@ def outer_git_folders(root: Path) -> list[Path]:
 
 def active_keys(config: Path) -> list[str]:
     """The keys in a config file that are not known to be inert."""
-    settings = _settings(config.parent, "--file", str(config))
-    return [key for _, key, _ in settings if not re.fullmatch(_INERT_KEYS, key)]
+    return [key for _, key, _ in _settings_in(config) if not re.fullmatch(_INERT_KEYS, key)]
+
+
+def setting(config: Path, key: str) -> str:
+    return {key: value for _, key, value in _settings_in(config)}.get(key, "")
+
+
+def _settings_in(config: Path) -> list[_Setting]:
+    """Git is run outside the repository, so that it reads this file and no other."""
+    return _settings(Path(config.anchor), "--file", str(config))
 
 
 def _settings(folder: Path, *source: str) -> list[_Setting]:

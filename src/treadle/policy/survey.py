@@ -1,18 +1,23 @@
 """Finding the secret and protected files in a tree, before and after each command.
 
-A folder is listed again only if it has changed, so a survey costs one `stat` a folder.
+A folder is listed again only if it has changed. In a large tree the kernel says which have, and a
+folder that it does not watch costs one `stat`.
 """
 
 import os
 import time
 from collections import deque
+from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import Struct
 
+from treadle.host.watching import Watcher
 from treadle.policy.places import RUN_LATER, Places, is_env_name
 
-FOLDER_LIMIT = 20_000
+FOLDER_LIMIT = 200_000
+WATCH_FROM = 100  # Folders. Below this, looking at them all is cheaper than setting watches up.
+_WATCH_LIMIT = 30_000  # The user's editor and dev server draw on the same allowance.
 _SKIPPED = {"node_modules", "site-packages", "__pycache__"}
 _CLOCK_TICK_NS = 20_000_000  # A change this soon after another may leave the same timestamp.
 
@@ -21,26 +26,44 @@ class Found(Struct):
     env_files: list[Path] = []
     denied: list[Path] = []
     protected: list[Path] = []
-    complete: bool = True
 
 
 class _Listing(Struct, frozen=True):
-    stamp: int
-    folders: list[str]
-    notable: list[Path]
+    inode: int = 0
+    stamp: int = 0
+    folders: list[str] = []
+    notable: list[Path] = []
 
 
 class Survey:
     def __init__(self, places: Places) -> None:
-        self.size = FOLDER_LIMIT
-        """How many folders the last survey visited."""
         self._places = places
+        self._tops = list(dict.fromkeys(map(str, [*places.roots, *places.copies])))
         self._above = [folder / ".env" for folder in places.root.parents]
         self._listings: dict[str, _Listing] = {}
+        self._notable: dict[str, list[Path]] = {}  # Only the few folders that have any.
+        self._due = set(self._tops)  # Changed, not watched, or past the limit.
+        self._watched: set[str] = set()
+        self._watcher: Watcher | None = None
+
+    @property
+    def is_complete(self) -> bool:
+        return len(self._listings) < FOLDER_LIMIT
+
+    def backlog(self) -> int:
+        """About how many folders the next survey has to look at."""
+        changed = self._watcher.changed() if self._watcher else set()
+        changed = set(self._watched) if changed is None else changed & self._watched
+        self._watched -= changed
+        self._due |= changed
+        return len(self._due) if self._listings else FOLDER_LIMIT
 
     def take(self) -> Found:
+        self.backlog()
+        self._walk()
         places, found = self._places, Found()
-        for path in (*filter(os.path.lexists, self._above), *self._walk(found)):
+        notable = (path for paths in self._notable.values() for path in paths)
+        for path in (*filter(os.path.lexists, self._above), *notable):
             if places.is_denied(path.as_posix()):
                 found.denied.append(path)
             elif path.name.lower() in RUN_LATER:
@@ -49,34 +72,70 @@ class Survey:
                 found.env_files.append(path.resolve())
         return found
 
-    def _walk(self, found: Found) -> list[Path]:
-        """Breadth first, so that the limit cuts off only the deepest folders."""
-        tops = dict.fromkeys(map(str, [*self._places.roots, *self._places.copies]))
-        listings: dict[str, _Listing] = {}
-        waiting, notable = deque(tops), []
-        while waiting and len(listings) < FOLDER_LIMIT:
-            folder = waiting.popleft()
-            if folder not in listings and (listing := self._listing(folder)):
-                listings[folder] = listing
-                waiting += listing.folders
-                notable += listing.notable
-        self._listings, self.size, found.complete = listings, len(listings), not waiting
-        return notable
+    def close(self) -> None:
+        if self._watcher:
+            self._watcher.close()
 
-    def _listing(self, folder: str) -> _Listing | None:
+    def _walk(self) -> None:
+        """Outer folders first, so that one which has gone takes those inside it off the list."""
+        waiting = deque(sorted(self._due.union(self._tops), key=len))
+        self._due.update(self._tops)
+        while waiting:
+            folder = waiting.popleft()
+            if folder in self._due and (folder in self._listings or self.is_complete):
+                waiting += self._visit(folder)
+
+    def _visit(self, folder: str) -> list[str]:
+        """Returns the folders that are new in it."""
+        if self._watch(folder):
+            self._due.remove(folder)
+            self._watched.add(folder)
+        known = self._listings.get(folder)
+        listing = self._listing(folder, known)
+        if listing is known:
+            return []
+        if known:  # If another folder has taken its name, nothing in it is known.
+            self._forget(
+                {*known.folders} - {*(listing.folders if listing.inode == known.inode else ())}
+            )
+        self._listings[folder] = listing
+        self._notable.pop(folder, None)
+        if listing.notable:
+            self._notable[folder] = listing.notable
+        new = [inner for inner in listing.folders if inner not in self._listings]
+        self._due.update(new)
+        return new
+
+    def _watch(self, folder: str) -> bool:
+        if self._watcher is None and len(self._listings) >= WATCH_FROM:
+            self._watcher = Watcher()
+        has_room = len(self._watched) < _WATCH_LIMIT
+        return self._watcher is not None and has_room and self._watcher.watch(folder)
+
+    def _forget(self, folders: Iterable[str]) -> None:
+        waiting = list(folders)
+        while waiting:
+            self._due.discard(folder := waiting.pop())
+            self._watched.discard(folder)
+            self._notable.pop(folder, None)
+            if listing := self._listings.pop(folder, None):
+                waiting += listing.folders
+
+    def _listing(self, folder: str, known: _Listing | None) -> _Listing:
         try:
-            stamp = os.stat(folder).st_ctime_ns  # Unlike mtime, no program can set this back.
-            if (known := self._listings.get(folder)) and known.stamp == stamp:
+            status = os.stat(folder)
+            stamp = status.st_ctime_ns  # Unlike mtime, no program can set this back.
+            if known and (known.inode, known.stamp) == (status.st_ino, stamp):
                 return known
             settled = time.time_ns() - stamp > _CLOCK_TICK_NS
-            return self._list(folder, stamp if settled else 0)
-        except PermissionError:  # A command may have locked it, to hide what is in it.
-            return self._listings.get(folder)
+            return self._fill(_Listing(status.st_ino, stamp if settled else 0), folder)
+        except PermissionError:  # What a locked folder held is taken to be there still.
+            return known or _Listing()
         except OSError:
-            return None
+            return _Listing()
 
-    def _list(self, folder: str, stamp: int) -> _Listing:
-        listing, home = _Listing(stamp, [], []), str(self._places.home)
+    def _fill(self, listing: _Listing, folder: str) -> _Listing:
+        home = str(self._places.home)
         for entry in list(os.scandir(folder)):
             name = entry.name
             dotted = name[0] == "." and (name.lower() in RUN_LATER or is_env_name(name))

@@ -31,30 +31,24 @@ _GONE = -errno.EPIPE
 
 class Launcher:
     def __init__(
-        self, recipe: Recipe, extra: Sequence[str] = (), before: Callable[[], None] | None = None
+        self, recipe: Recipe, extra: Sequence[str], before: Callable[[], None] | None, held: int
     ) -> None:
-        """`extra` joins the recipe's wrapper, and `before` runs in the new process before both."""
+        """`extra` joins the recipe's wrapper, and `before` runs in the new process before both.
+
+        The launcher keeps the pipe `held` open until all its commands have gone.
+        """
         self.recipe, self.alive = recipe, True
         self._loop = asyncio.get_running_loop()
         self._numbers = itertools.count(1)
         self._replies: dict[int, Reply] = {}
         self._line, far = socket.socketpair()
         packages = str(Path(treadle.__file__).parents[1])
-        python = [
-            os.path.realpath(sys.executable),
-            "-I",
-            "-S",
-            "-X",
-            "utf8",
-            "-c",
-            _START,
-            packages,
-        ]
+        python = [os.path.realpath(sys.executable), "-IS", "-Xutf8", "-c", _START, packages]
         with far:
             self._process = subprocess.Popen(
                 [*recipe.wrapper, *itertools.chain(*recipe.covers), *extra, *python],
                 stdin=far.fileno(),
-                stdout=subprocess.DEVNULL,
+                stdout=held,
                 stderr=subprocess.PIPE,
                 cwd="/",
                 env={k: v for k, v in os.environ.items() if k == "LD_LIBRARY_PATH"},

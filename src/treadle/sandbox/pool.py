@@ -38,6 +38,8 @@ class Pool:
         self.backend = Backend(self.scratch)
         self.failures: dict[str, str] = {}
         """Why each back end that was tried does not work."""
+        self.lifeline, self._held = os.pipe()
+        """A pipe that ends once Treadle, the launchers and all their commands have gone."""
         self._current: dict[Access, Launcher] = {}
         self._all: list[tuple[Access, Launcher]] = []
         self._namespaces: tuple[int, int] | None = None
@@ -87,7 +89,7 @@ class Pool:
     async def close(self) -> None:
         await asyncio.gather(*(launcher.close() for _, launcher in self._all))
         self.backend.close()
-        for descriptor in self._namespaces or ():
+        for descriptor in (self.lifeline, self._held, *(self._namespaces or ())):
             os.close(descriptor)
         shutil.rmtree(self.scratch, ignore_errors=True)
 
@@ -96,8 +98,9 @@ class Pool:
     ) -> None:
         founds = backend.has_own_network and not self._namespaces
         joins = self._joiner() if backend.has_own_network else None
+        extra = ["--unshare-net"] if founds else []
         for retries_left in reversed(range(_TRIES)):
-            launcher = Launcher(backend.recipe(layout), ["--unshare-net"] if founds else [], joins)
+            launcher = Launcher(backend.recipe(layout), extra, joins, self._held)
             try:
                 await launcher.confine(forbidden)
                 break

@@ -1,7 +1,6 @@
 """Windows has no sandbox and no launcher, so this one starts each command directly."""
 
 import socket
-from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from treadle.sandbox.layout import Recipe
@@ -12,7 +11,7 @@ class Launcher:
     alive = True
     run = ProcessGroup.start
 
-    def __init__(self, recipe: Recipe, extra: Sequence[str], before: Callable[[], None] | None):
+    def __init__(self, recipe: Recipe, *unused: object) -> None:
         self.recipe = recipe
 
     async def confine(self, forbidden: Path | None) -> None:

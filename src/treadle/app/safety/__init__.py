@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import asyncio
+import os
 from collections.abc import Awaitable, Callable, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -22,6 +24,8 @@ if TYPE_CHECKING:
     from treadle.core.shell import Access, Process, Shell
     from treadle.core.tools import Call, Effects, Output, Tool
 
+UNREVIEWED = "unreviewed"
+"""The folder in Treadle's home where `aftermath` keeps its notes."""
 _MODE_FACT = f"{STANDING}mode"
 _READ_ONLY = "You can read and run read-only commands, but change nothing."
 _PLANNING = f"Plan mode is on. {_READ_ONLY} End with a plan for the user to accept."
@@ -50,6 +54,8 @@ class Safety:
 
             for rule in rules:  # A mistake stops the start, not the first call.
                 parse_rule(rule)
+        if not self._session.parent:
+            await self._finish_reviews()
         self._warn_if_untracked()
 
     async def close(self) -> None:
@@ -84,6 +90,12 @@ class Safety:
 
     async def admit(self, host: str, port: int) -> str | None:
         return await self.supervisor.hosts.admit(host, port)
+
+    async def admit_server(
+        self, name: str, argv: Sequence[str], env: dict[str, str]
+    ) -> dict[str, str]:
+        """Before an MCP server starts: the environment to give it. Raises `Blocked`."""
+        return await self.supervisor.server_code.admit(name, argv, env)
 
     async def supervise(
         self, tool: Tool, call: Call, effects: Effects, run: Callable[[], Awaitable[Output]]
@@ -129,6 +141,14 @@ class Safety:
 
     def warn_untracked(self) -> None:
         self.warn_once("Git does not track this folder, and this mode changes it without asking.")
+
+    async def _finish_reviews(self) -> None:
+        notes = self._session.home / UNREVIEWED
+        for name in os.listdir(notes) if os.path.isdir(notes) else ():
+            from treadle.app.safety.aftermath import collect
+
+            for news in await asyncio.to_thread(collect, notes / name):
+                self.warn_once(f"After Treadle was killed: {news}")
 
     def _warn_if_untracked(self) -> None:
         session = self._session

@@ -36,6 +36,15 @@ async def choose(session: Session, question: Question) -> str:
     return answer.value
 
 
+async def confirm(session: Session, text: str, detail: str, summary: str) -> None:
+    """Ask for a yes, with no as the default. `summary` is the denial, if nobody answers."""
+    try:
+        await choose(session, Question("approval", text, [YES, NO], [NO.value], detail))
+    except Unanswered:
+        record_denial(session, summary)
+        raise
+
+
 def record_denial(session: Session | None, summary: str) -> None:
     while session:
         session.safety.denied.append(summary)

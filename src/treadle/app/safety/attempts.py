@@ -24,6 +24,7 @@ from treadle.sandbox.denials import Denial, find_denial, mentions_denial
 
 if TYPE_CHECKING:
     from treadle.app.session import Session
+    from treadle.policy.protection import SetAside
 
 _OUTSIDE = Option("once", "Run it again outside the sandbox")
 _OWN_LOOPBACK = "The sandbox has its own loopback. The user can open a port with /forward in PORT."
@@ -79,14 +80,27 @@ class Attempts:
             network.withdraw_questions()
             if "onnection refused" in output.text or "ECONNREFUSED" in output.text:
                 output = _noted(output, _OWN_LOOPBACK)
-        for name in await self._confinement.review():
-            output = _noted(output, f"{name} is protected, so the sandbox set it aside.")
-            self._stop_if_asked(output, f"The sandbox blocked a change to {name}.")
+        for blocked in await self._confinement.review():
+            output = await self._follow_set_aside(output, blocked)
         for host, refusal in list(network.refusals.items()):
             output = _noted(output, f"The sandbox blocked a connection. {refusal}")
             self._stop_if_asked(output, f"The sandbox blocked a connection to {host}.")
             if isinstance(refusal, Unanswered) and self._error_mode == "ask-user":
                 record_denial(self._session, f"host({one_line(host)})")
+        return output
+
+    async def _follow_set_aside(self, output: Output, blocked: SetAside) -> Output:
+        name = one_line(shown(self._session.root, blocked.path), 300)
+        news = f"The sandbox blocked a write to {name}: it is protected, so it was set aside."
+        failed = replace(_noted(output, news), is_error=True)
+        self._stop_if_asked(failed, news)
+        if self._error_mode != "ask-user":
+            return failed
+        self._call.progress = failed.text
+        try:
+            await self._confinement.offer_back(self._session, blocked)
+        except Blocked as refusal:
+            return _noted(failed, str(refusal))
         return output
 
     async def _follow(self, output: Output, news: str, denial: Denial) -> Output:

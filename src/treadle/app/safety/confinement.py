@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from treadle.app.safety import UNREVIEWED
+from treadle.core.errors import Blocked
 from treadle.core.events import Notice
 from treadle.core.hooks import RunEnd
 from treadle.core.shell import Access, Process
+from treadle.core.text import one_line
 from treadle.core.workspace import shown
 from treadle.host.files import private_folder
 from treadle.policy.judge import Confines
@@ -18,9 +21,11 @@ from treadle.sandbox.environment import command_environment
 from treadle.sandbox.pool import Pool
 
 if TYPE_CHECKING:
+    from treadle.app.safety.aftermath import Vigil
     from treadle.app.safety.network import Network
     from treadle.app.safety.terrain import Terrain
     from treadle.app.session import Session
+    from treadle.policy.protection import SetAside
     from treadle.sandbox.layout import Layout
 
 _WEAKNESSES = {
@@ -32,20 +37,27 @@ _WEAKNESSES = {
 class Confinement:
     def __init__(self, session: Session) -> None:
         self.pool = Pool()
-        self.has_written = False
-        """Whether a confined program that can write was ever started."""
         self._session = session
         self._probed = False
         self._terrain: Terrain | None = None
         self._unreviewed = False  # Whether a confined program may have written since the review.
         self._outside = 0
-        self._disarmed: list[str] = []
+        self._disarmed: list[SetAside] = []
         self._lock = asyncio.Lock()
         session.hooks.on(RunEnd, self._review_after_run)
 
     @property
     def name(self) -> str:
         return self.pool.backend.name if self._probed else "sandbox"
+
+    @property
+    def has_written(self) -> bool:
+        """Whether a confined program that can write was ever started."""
+        return "_vigil" in vars(self)
+
+    @property
+    def has_found_all_secrets(self) -> bool:
+        return self._terrain is None or self._terrain.is_complete
 
     @cached_property
     def network(self) -> Network:
@@ -88,7 +100,8 @@ class Confinement:
                 layout = await self._layout(access)
             if layout and layout.writes and self._terrain:
                 env |= self._terrain.git_environment(self.pool.scratch, env)
-                self.has_written = self._unreviewed = True
+                self._vigil.begin(self._terrain.baseline)
+                self._unreviewed = True
             launcher = await self.pool.launcher(access, layout)
             return await launcher.run(argv, session.root, env, on_output, server=server)
 
@@ -102,22 +115,32 @@ class Confinement:
             if self._unreviewed:
                 await self._survey()
 
-    async def review(self) -> list[str]:
-        """`disarm`, and name all that was set aside since the last review."""
+    async def review(self) -> list[SetAside]:
+        """`disarm`, and return all that was set aside since the last review."""
         await self.disarm()
         disarmed, self._disarmed = self._disarmed, []
         return disarmed
 
+    async def offer_back(self, session: Session, blocked: SetAside) -> None:
+        """Nothing tells who made a file, and it may be the user's own. Raises `Blocked`."""
+        from treadle.app.safety.approvals import confirm
+
+        name = one_line(shown(session.root, blocked.path), 300)
+        await confirm(session, f"{blocked.describe(name)} Put it back?", "", f"create({name})")
+        async with self.outside():
+            with suppress(FileNotFoundError):  # The user may have seen to it already.
+                blocked.moved_to.replace(blocked.path)
+
     @asynccontextmanager
     async def outside(self) -> AsyncIterator[None]:
         """While something that the user allowed is writing, nothing new is a command's doing."""
-        await self.review()
+        await self.disarm()
         self._outside += 1
         try:
             yield
         finally:
             try:
-                await self.review()
+                await self.disarm()
             finally:
                 self._outside -= 1
 
@@ -125,9 +148,17 @@ class Confinement:
         if "network" in vars(self):
             await self.network.close()
         await self.pool.close()
-        await self.review()
+        await self.disarm()
         if self._terrain:
             self._terrain.close()
+        if self.has_written:
+            self._vigil.close()
+
+    @cached_property
+    def _vigil(self) -> Vigil:
+        from treadle.app.safety.aftermath import Vigil
+
+        return Vigil(self._session.home / UNREVIEWED / self.pool.scratch.name, self.pool.lifeline)
 
     async def _layout(self, access: Access) -> Layout:
         terrain = await self._survey(protect=access != "read-only")
@@ -151,14 +182,18 @@ class Confinement:
         session, suspect = self._session, self._unreviewed and not self._outside
         # Asked first, so that a job which ends during the survey leaves the next one wary.
         still_writing = self._unreviewed and await self.pool.is_writing()
-        for path in await terrain.update(suspect=suspect, protect=protect):
-            name = shown(session.root, path)
-            self._disarmed.append(name)
-            news = f"{name} appeared while a command ran, and could run code outside the sandbox."
-            session.emit(Notice(f"{news} It was set aside as {path.name}.blocked.", "warning"))
+        for blocked in await terrain.update(suspect=suspect, protect=protect):
+            self._disarmed.append(blocked)
+            session.emit(Notice(blocked.describe(shown(session.root, blocked.path)), "warning"))
+        if still_writing:
+            self._vigil.begin(terrain.baseline)
+        elif self._unreviewed:
+            self._vigil.end()
         self._unreviewed = still_writing
-        if not terrain.is_complete:
-            session.safety.warn_once(terrain.INCOMPLETE)
 
     async def _review_after_run(self, hook: RunEnd) -> None:
-        await self.review()
+        session = self._session
+        for blocked in await self.review():
+            if session.attended and hook.status == "done":
+                with suppress(Blocked):
+                    await self.offer_back(session, blocked)

@@ -13,13 +13,16 @@ from treadle.core.errors import Blocked
 from treadle.core.shell import Access, Process
 from treadle.core.tools import Call, Effects, Output, Tool
 from treadle.host.git import listed, repository_root
+from treadle.policy.judge import Verdict
 
 if TYPE_CHECKING:
     from treadle.app.safety.confinement import Confinement
     from treadle.app.safety.hosts import Hosts
+    from treadle.app.safety.servers import ServerCode
     from treadle.app.session import Session
 
 Run = Callable[[], Awaitable[Output]]
+_TOO_LARGE = "The project has too many folders to find and hide all its secrets."
 
 
 class Supervisor:
@@ -34,6 +37,12 @@ class Supervisor:
         from treadle.app.safety.hosts import Hosts
 
         return Hosts(self._session, "tools")
+
+    @cached_property
+    def server_code(self) -> ServerCode:
+        from treadle.app.safety.servers import ServerCode
+
+        return ServerCode(self._session)
 
     @property
     def confinement(self) -> Confinement:
@@ -86,12 +95,15 @@ class Supervisor:
         confines = await self.confinement.probe() if sandboxed else "everything"
         if is_command or effects.writes:
             self._check_tracking()
+            self._stamp_servers()
         if call.granted:
             call.access = call.granted if sandboxed and confines != "nothing" else "unconfined"
             return
         verdict = self.grants.policy(confines).judge(call.name, effects, writes=writes)
         if verdict.action == "deny":
             raise Blocked(verdict.reason)
+        if sandboxed and verdict.action == "allow" and not self.confinement.has_found_all_secrets:
+            verdict = Verdict("ask", _TOO_LARGE, verdict.access)
         call.access = verdict.access
         if verdict.action == "ask":
             from treadle.app.safety.approvals import approve
@@ -113,6 +125,7 @@ class Supervisor:
         server: bool,
     ) -> Process:
         self._learn_keys()
+        self._stamp_servers()
         if self._session.safety.mode == "dangerous-auto":
             access = "unconfined"
         elif access != "unconfined" and await self.confinement.probe() == "nothing":
@@ -136,18 +149,17 @@ class Supervisor:
             if inside and not listed(project, "ls-tree", "HEAD"):
                 safety.warn_untracked()
 
+    def _stamp_servers(self) -> None:
+        if (top := self.grants.line[-1]).extensions.servers:
+            top.safety.supervisor.server_code.before_writing()
+
     def _learn_keys(self) -> None:
         if not self._knows_keys:
             self._knows_keys = True
             self._session.models.remember_keys()
 
     async def _approve_server(self, argv: Sequence[str]) -> None:
-        from treadle.app.safety.approvals import NO, YES, Unanswered, choose, record_denial
-        from treadle.core.questions import Question
+        from treadle.app.safety.approvals import confirm
 
-        text, command = "Start this server? There is no sandbox.", shlex.join(argv)
-        try:
-            await choose(self._session, Question("approval", text, [YES, NO], (), command, "bash"))
-        except Unanswered:
-            record_denial(self._session, command)
-            raise
+        command = shlex.join(argv)
+        await confirm(self._session, "Start this server? There is no sandbox.", command, command)

@@ -7,13 +7,13 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from treadle.app.safety.aftermath import Baseline
 from treadle.core.shell import Access
 from treadle.host import files
 from treadle.policy.places import Places
-from treadle.policy.protection import Protection
-from treadle.policy.repositories import outer_git_folders
+from treadle.policy.protection import Protection, SetAside
 from treadle.policy.rules import anchored
-from treadle.policy.survey import FOLDER_LIMIT, Survey
+from treadle.policy.survey import Survey
 from treadle.sandbox.caches import cache_folders
 from treadle.sandbox.following import Followed
 from treadle.sandbox.layout import Layout, Right
@@ -22,33 +22,37 @@ _QUICK_SURVEY = 500  # Up to this many folders, a thread would cost more than it
 
 
 class Terrain:
-    INCOMPLETE = (
-        f"The project has more than {FOLDER_LIMIT:,} folders. In the deepest, secrets are not "
-        "hidden from commands and nested repositories are not protected."
-    )
-
     def __init__(self, places: Places) -> None:
-        self.is_complete = True
         self._env_files, self._denied = Followed(), Followed()
-        self.places = places
-        self.move_to(places)
+        self._start_afresh(places)
 
-    def move_to(self, places: Places) -> None:
-        """What is protected in the new places will be taken for the user's own."""
-        if not {*self.places.deny_read} <= {*places.deny_read}:
-            self._denied.close()
+    def _start_afresh(self, places: Places) -> None:
         self.places = places
-        self._writable = [*places.roots, *outer_git_folders(places.root)]
-        self._survey, self._protection = Survey(places), Protection(places, self._writable)
+        self._survey, self._protection = Survey(places), Protection(places)
         self._layouts: dict[Access, tuple[object, Layout]] = {}
         self._ignored: set[str] = set()
         for folder in (places.home / "logs", places.user / ".cache"):  # A mount needs its folder.
             with suppress(OSError):
                 files.private_folder(folder)
 
-    async def update(self, *, suspect: bool, protect: bool) -> list[Path]:
-        """Returns what was disarmed. A read-only command needs only the secrets found."""
-        if self._survey.size <= _QUICK_SURVEY:
+    @property
+    def is_complete(self) -> bool:
+        return self._survey.is_complete
+
+    @property
+    def baseline(self) -> Baseline:
+        return Baseline([*map(str, self.places.roots)], sorted(self._protection.own or ()))
+
+    def move_to(self, places: Places) -> None:
+        """What is protected in the new places will be taken for the user's own."""
+        if not {*self.places.deny_read} <= {*places.deny_read}:
+            self._denied.close()
+        self._survey.close()
+        self._start_afresh(places)
+
+    async def update(self, *, suspect: bool, protect: bool) -> list[SetAside]:
+        """Without `protect`, only the secrets are found, which is all that a reader needs."""
+        if self._survey.backlog() <= _QUICK_SURVEY:
             return self._update(suspect, protect)
         return await asyncio.to_thread(self._update, suspect, protect)
 
@@ -85,8 +89,9 @@ class Terrain:
     def close(self) -> None:
         self._env_files.close()
         self._denied.close()
+        self._survey.close()
 
-    def _update(self, suspect: bool, protect: bool) -> list[Path]:
+    def _update(self, suspect: bool, protect: bool) -> list[SetAside]:
         places, found = self.places, self._survey.take()
         patterns = (anchored(pattern, places.root) for pattern in places.deny_read)
         # The survey has already searched the project for those that can match at any depth.
@@ -95,7 +100,6 @@ class Terrain:
         self._env_files.update(found.env_files)
         self._denied.update(Path(os.path.realpath(path)) for path in (*found.denied, *named))
         places.also_hidden = (*self._env_files.paths, *self._denied.paths)
-        self.is_complete = found.complete
         return self._protection.review(found.protected, suspect=suspect) if protect else []
 
     def _rights(self, access: Access, scratch: Path) -> dict[Path, Right]:
@@ -105,7 +109,7 @@ class Terrain:
         if access != "read-only":
             rights |= dict.fromkeys(cache_folders(places.user), "cache")
             rights |= dict.fromkeys(places.held, "read")
-            rights |= dict.fromkeys([*places.temporary, *self._writable, scratch], "write")
+            rights |= dict.fromkeys([*places.temporary, *places.writable, scratch], "write")
             installed = (path for path in places.installed if path not in places.roots)
             for path in (*installed, *self._protection.read_only, *places.stores):
                 if Layout(rights).right_at(path) == "write" and not places.hides(path.parent):
