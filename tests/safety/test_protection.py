@@ -69,7 +69,7 @@ async def test_the_user_can_keep_a_file_that_they_made_while_a_job_ran(play, use
         return call("jobs", action="list")
 
     user.answers = ["once"]
-    await play(bash("sleep 100", background=True), meanwhile, *then)
+    await play(bash("touch up; sleep 100", background=True), meanwhile, *then)
     assert [path.name for path in project.glob(".envrc*")] == [".envrc"]
     assert len(user.questions) == 1 and "Put it back?" in user.questions[0].text
 
