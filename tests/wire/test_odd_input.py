@@ -183,6 +183,8 @@ def fields(**properties):
         (fields(n={"anyOf": [{"type": "integer"}, {"type": "null"}]}), {"n": "3"}, {"n": 3}),
         (fields(n={"type": "integer"}), {"n": None}, {}),
         (fields(a={"type": "string", "enum": ["to_do"]}), {"a": "To do"}, {"a": "to_do"}),
+        ({"type": "string", "enum": ["pending", "completed"]}, "Done", "completed"),
+        ({"type": "string", "enum": ["completed", "done"]}, "Done", "done"),
     ],
 )
 def test_a_schema_from_elsewhere_guides_the_mending(schema, given, mended):

@@ -37,9 +37,22 @@ ALIASES = {
     "jobid": "id",
     "i": "ignore_case",
     "caseinsensitive": "ignore_case",
+    "a": "context",
+    "b": "context",
     "c": "context",
+    "headlimit": "limit",
+    "maxresults": "limit",
     "operation": "action",
     "character": "column",
+}
+# The same, for the values of an enum.
+_SYNONYMS = {
+    "todo": "pending",
+    "done": "completed",
+    "kill": "stop",
+    "gotodefinition": "definition",
+    "findreferences": "references",
+    "documentsymbol": "symbols",
 }
 # These change only how other agents display a call or its result.
 _COMMENTARY = ("description", "explanation", "justification", "prompt", "-n")
@@ -68,8 +81,7 @@ def mend(value: Any, schema: Any) -> Any:
         case "object", str() if not _is_broken_json(value) and (name := _sole_text_field(schema)):
             return {name: value}
         case "string", str() if isinstance(choices := schema.get("enum"), list):
-            alike = [each for each in choices if _plain(str(each)) == _plain(value)]
-            return alike[0] if len(alike) == 1 else value
+            return _chosen(value, choices)
         case "array", list():
             return [mend(item, schema.get("items")) for item in value]
         case "array", dict() | str() if not _is_broken_json(value):
@@ -93,6 +105,13 @@ def _unquoted(text: str, kind: str) -> Any:
     except ValueError:
         return text
     return value if isinstance(value, _TYPES[kind]) else text
+
+
+def _chosen(text: str, choices: list[Any]) -> Any:
+    for spelling in (_plain(text), _SYNONYMS.get(_plain(text))):
+        if alike := [each for each in choices if _plain(str(each)) == spelling]:
+            return alike[0] if len(alike) == 1 else text
+    return text
 
 
 def _is_broken_json(value: Any) -> bool:
