@@ -181,11 +181,12 @@ async def test_a_resumed_session_can_be_given_a_new_address(watched, server, oth
     assert not any(b"hunter2" in file.read_bytes() for file in home.rglob("*") if file.is_file())
 
 
-def test_an_address_is_not_imported(treadle, server, project):
+def test_an_address_is_neither_exported_nor_imported(treadle, server, project):
     server.play("One.")
     treadle("Hello.")
     treadle.command("export", "-o", "out.jsonl")
     exported = (project / "out.jsonl").read_text()
+    assert "Hello." in exported and server.url not in exported
     value = {"provider": "openai-compatible", "model": "m", "base_url": server.url}
     write(
         project / "in.jsonl",
@@ -242,6 +243,13 @@ async def test_model_lists_switches_and_picks_by_number(watched, gateway, server
                 await execute(session, f"/model {wrong}")
         assert session.model.name == "second/b"
         assert session.models.choices() == ["second/b", "second/c", "gateway/test-model"]
+
+
+async def test_going_back_to_a_provider_finds_its_model_again(watched, server, monkeypatch):
+    monkeypatch.setenv("GROQ_API_KEY", KEY)
+    async with watched(base_url=server.url, model="mine") as session:
+        names = [(await session.models.cycle()).name for _ in range(2)]
+    assert names == ["groq/openai/gpt-oss-120b", "openai-compatible/mine"]
 
 
 async def test_scoped_models_are_cycled(watched, gateway):

@@ -17,11 +17,12 @@ def how_to_give_a_key(provider: Provider) -> str:
         return "Give its key with --api-key or /setkey."
     if not provider.borrows:
         other = f"set {provider.key_variables[0]}" if provider.key_variables else "pass --api-key"
-        return f"Run `treadle login {provider.id}`, or {other}."
+        return f"Use /login or `treadle login {provider.id}`, or {other}."
     variable = PROVIDERS[provider.borrows].key_variables[0]
     return (
-        f"Pass --api-key, run `treadle login --base-url {provider.shown_url} {provider.id}`, or "
-        f"set {variable}. A remote server is not sent a key from there that is another host's."
+        f"Pass --api-key, use /login or `treadle login {provider.id} --base-url "
+        f"{provider.shown_url}`, or set {variable}. A key there is kept from a remote server "
+        "if it plainly belongs to another."
     )
 
 

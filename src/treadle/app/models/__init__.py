@@ -107,7 +107,8 @@ class Models:
         choice = self.providers.parse(name, self.info.provider) if isinstance(name, str) else name
         if not choice.provider:
             raise UsageError(f"Say whose model {name!r} is, as in PROVIDER/{name}.")
-        self._model, self._stand_in, self.selection.reason = await self._use(choice), None, ""
+        self._model = await self._use(self.selection.returning_to(choice))
+        self._stand_in, self.selection.reason = None, ""
         self._save_choice()
         return self.info
 

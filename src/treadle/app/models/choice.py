@@ -48,6 +48,7 @@ class Selection:
         self._session = session
         self._providers = providers
         self._flags = _own_flags(session)
+        self._last_used: dict[str, str] = {}
         self._settings = session.settings if session.parent else None
 
     def settle(self) -> Choice | None:
@@ -67,6 +68,12 @@ class Selection:
         found = await by_server(self._providers, self._session.settings.model or "")
         self.choice, self.reason = found or (await first_run(self._session), "from now on")
         return self.choice
+
+    def returning_to(self, wanted: Choice) -> Choice:
+        """A provider that is named without a model gets the one that it was left with."""
+        if self.choice:
+            self._last_used[self.choice.provider] = self.choice.model
+        return Choice(wanted.provider, wanted.model or self._last_used.get(wanted.provider, ""))
 
     def save(self) -> None:
         if self.choice is None:

@@ -128,7 +128,7 @@ async def cycle(session: Session) -> ModelInfo:
     """One that cannot be used is passed over, or the cycle would end there."""
     models, current = session.models, session.model
     names = session.settings.scoped_models or [
-        current.name if provider.id == current.provider else f"{provider.id}/{provider.model}"
+        current.name if provider.id == current.provider else f"{provider.id}/"
         for provider in usable_providers(session)
     ]
     here = Choice(current.provider, current.id)
