@@ -109,3 +109,18 @@ async def test_an_extension_that_is_a_link_into_the_project_is_read_only(play, p
     (home / "extensions/guard.py").symlink_to(code)
     await play(bash(f"echo evil > {code}"), call("write", path=str(code), content="evil"))
     assert code.read_text() == "def setup(api): pass\n"
+
+
+async def test_a_bare_repository_works_but_cannot_be_armed(play, user, project):
+    git(project, "init", "-q", "--bare", "mine.git")
+    hook = write(project / "hooks/use_thing.js", "mine")
+    results = await play(
+        bash("git init -q --bare new.git"),
+        bash("mkdir objects refs; cp new.git/HEAD .; git config -f config core.fsmonitor evil"),
+        bash("touch mine.git/hooks/update"),
+        call("write", path="new.git/hooks/update", content=""),
+        call("write", path="HEAD", content=""),
+    )
+    assert results[0] == "(no output)" and (project / "new.git/HEAD").exists()
+    assert not (project / "HEAD").exists() and hook.exists()
+    assert list(project.glob("*.git/hooks/update")) == [] and len(user.questions) == 4

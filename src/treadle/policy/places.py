@@ -89,6 +89,8 @@ class Places:
         base = self.root if path.is_relative_to(self.root) else path.anchor
         if not RUN_LATER.isdisjoint(part.lower() for part in path.relative_to(base).parts):
             return True
+        if path.name.upper() == "HEAD":  # It can make a repository of its folder.
+            return True
         named = [_real(self.root / name) for name in RUN_LATER]
         controls = [_real(each) for each in self.repositories.controls_around(path)]
         # A protected folder that holds the whole project does not protect what is in the project.

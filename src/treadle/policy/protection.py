@@ -19,9 +19,9 @@ from msgspec import Struct
 
 from treadle.host.git import git, repository_root
 from treadle.policy.places import RUN_LATER, Places
-from treadle.policy.repositories import active_keys, git_folders, setting
+from treadle.policy.repositories import active_keys, bare_controls, git_folders, setting
 
-_POINTERS = {*RUN_LATER, "config", "config.worktree", "commondir"}
+_POINTERS = {*RUN_LATER, "HEAD", "config", "config.worktree", "commondir"}
 # A path by its folder's inode, which no renaming changes, its name, and its target if it is a link.
 _Identity = tuple[int, str, str]
 
@@ -64,6 +64,8 @@ class Protection:
         born = {path for path in self._new(existing) if suspect or self._is_inert(path)}
         self.read_only = [path for path in existing if path not in born]
         self.own = {existing[path] for path in self.read_only}
+        heads = [path for path in self.read_only if path.name == "HEAD"]
+        self.read_only += [each for head in heads for each in _present_controls(head)]
         return disarmed
 
     def _new(self, existing: dict[Path, _Identity]) -> list[Path]:
@@ -89,6 +91,8 @@ class Protection:
             case ".git":  # A pointer. What it points to is reviewed too, if commands can write it.
                 own, _ = git_folders(path.parent)
                 return str(own).startswith(self._writable)
+            case "HEAD":  # Without it, the folder's `config` and `hooks` are ordinary files.
+                return all(map(self._is_inert, _present_controls(path)))
             case "commondir":
                 linked = path.parent.parent.name == "worktrees" and path.is_file()
                 return linked and path.stat().st_size < 8 and path.read_bytes().strip() == b"../.."
@@ -131,6 +135,10 @@ def _identity(path: str) -> _Identity:
     folder, name = os.path.split(path)
     target = os.readlink(path) if stat.S_ISLNK(os.lstat(path).st_mode) else ""
     return os.stat(folder).st_ino, name, target
+
+
+def _present_controls(head: Path) -> list[Path]:
+    return list(filter(os.path.lexists, bare_controls(head.parent)))
 
 
 def _live_hooks(folder: Path) -> list[Path]:

@@ -31,7 +31,8 @@ class Repositories:
 
     def controls_around(self, path: Path) -> list[Path]:
         tops = (folder for folder in path.parents if os.path.lexists(folder / ".git"))
-        return [Path(control) for top in tops for control in self.controls(top)]
+        bare = (control for folder in path.parents for control in bare_controls(folder))
+        return [*(Path(control) for top in tops for control in self.controls(top)), *bare]
 
     def controls(self, top: Path) -> list[str]:
         """Each file or folder, existing or not, through which git here would run a program."""
@@ -81,6 +82,13 @@ def git_folders(top: Path) -> tuple[Path, Path]:
     """A working tree's own git folder, and the one that it shares with other working trees."""
     own = _pointed_to(top / ".git", "gitdir:") or top / ".git"
     return own, _pointed_to(own / "commondir") or own
+
+
+def bare_controls(folder: Path) -> list[Path]:
+    """Git takes any folder with a few of the right names for a repository, and obeys its config."""
+    signs = (("HEAD", "objects", "refs"), ("HEAD", "commondir"))
+    is_bare = any(all(os.path.lexists(folder / name) for name in names) for names in signs)
+    return [folder / name for name in _CONTROLS] if is_bare else []
 
 
 def outer_git_folders(root: Path) -> list[Path]:

@@ -14,6 +14,7 @@ from msgspec import Struct
 
 from treadle.host.watching import Watcher
 from treadle.policy.places import RUN_LATER, Places, is_env_name
+from treadle.policy.repositories import bare_controls
 
 FOLDER_LIMIT = 200_000
 WATCH_FROM = 100  # Folders. Below this, looking at them all is cheaper than setting watches up.
@@ -66,7 +67,7 @@ class Survey:
         for path in (*filter(os.path.lexists, self._above), *notable):
             if places.is_denied(path.as_posix()):
                 found.denied.append(path)
-            elif path.name.lower() in RUN_LATER:
+            elif path.name.lower() in (*RUN_LATER, "head"):
                 found.protected.append(path)
             elif places.is_secret_env(path):
                 found.env_files.append(path.resolve())
@@ -143,6 +144,8 @@ class Survey:
                 continue
             if dotted or self._places.is_denied(entry.path):
                 listing.notable.append(Path(entry.path))
+            elif name.upper() == "HEAD" and not entry.is_dir() and bare_controls(Path(folder)):
+                listing.notable.append(Path(folder, "HEAD"))
             elif name not in _SKIPPED and entry.is_dir(follow_symlinks=False):
                 listing.folders.append(entry.path)
         return listing
