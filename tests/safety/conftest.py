@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -84,14 +85,15 @@ def site():
         def do_GET(self):
             site.seen.append(f"{self.command} {self.path}")
             self.send_response(200)
+            self.send_header("Content-Type", "text/html")
             self.end_headers()
-            self.wfile.write(b"from the host")
+            self.wfile.write(site.pages.get(urlsplit(self.path).path, b"from the host"))
 
         def log_message(self, *arguments):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as site:
-        site.seen, site.port = [], site.server_address[1]
+        site.seen, site.pages, site.port = [], {}, site.server_address[1]
         site.url = f"http://127.0.0.1:{site.port}"
         threading.Thread(target=site.serve_forever, args=[0.01], daemon=True).start()
         yield site

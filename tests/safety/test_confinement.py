@@ -138,3 +138,12 @@ async def test_logs_and_skills_are_the_only_readable_parts_of_the_home(play, bac
     )
     assert results[:2] == results[3:5] == ["logs/a.log", "skills/a/SKILL.md"]
     assert "[Exit code 1]" in results[2] and "secret" in results[5]
+
+
+async def test_a_read_only_command_has_temporary_files(treadle, backend):
+    script = f"t=$(mktemp) && cat > $t <<E && wc -c < $t\n{'a' * 99_999}\nE"
+    async with treadle.session(approval_mode="plan", sandbox=backend) as session:
+        output = bytearray()
+        process = await session.shell.spawn(["bash", "-c", script], "read-only", output.extend)
+        await process.drained()
+    assert output == b"100000\n"

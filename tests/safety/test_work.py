@@ -134,7 +134,7 @@ def test_a_writable_root_is_writable(treadle, tmp_path):
 async def test_npm_test(play, project):
     write(project / "package.json", json.dumps({"scripts": {"test": "node -p 6*7"}}))
     (result,) = await play(bash("npm test"), ask=nobody)
-    assert result.endswith("42") and play.result.status == "done"
+    assert result.endswith("42") and "warn" not in result and play.result.status == "done"
 
 
 @pytest.mark.skipif(not shutil.which("cargo"), reason="needs cargo")
@@ -168,3 +168,28 @@ def test_an_ordinary_user_is_confined_too(treadle, server, project, home):
     subprocess.run([*as_user, *command], cwd=project, check=True, stdin=subprocess.DEVNULL)
     assert server.results[0] == "1000" and "hunter2" not in server.results[1]
     assert (project / "a").exists() and not (home.parent / "b").exists()
+
+
+async def test_everyday_git_works(play, user, project, home):
+    write(home.parent / ".gitconfig", "[user]\nname = A\nemail = a@example.invalid\n")
+    write(project / "lib/file", "")
+    commit_all(project / "lib")
+    git(project, "init", "-qb", "main")
+    git(project, "submodule", "add", "-q", "./lib")
+    commit_all(project)
+    results = await play(
+        bash("touch a && git add a && git stash -q && git stash pop -q && git commit -qm A"),
+        bash("git switch -qc side HEAD~ && git commit -qm B --allow-empty && git rebase -q main"),
+        bash("git worktree add -q tree main && git -C tree commit -qm C --allow-empty"),
+        bash("git worktree remove tree && git -C lib commit -qm D --allow-empty"),
+        bash("git -c protocol.file.allow=always clone -q --recurse-submodules . copy 2>&1"),
+        bash("git -C copy status --short"),
+    )
+    assert results == ["(no output)"] * 6 and user.questions == []
+
+
+async def test_pytest_works_in_parallel(play, user, project):
+    pytest.importorskip("xdist")
+    write(project / "test_it.py", "def test_it(tmp_path): (tmp_path / 'a').touch()")
+    (result,) = await play(bash(f"{sys.executable} -m pytest -n 2"))
+    assert "1 passed" in result and user.questions == []

@@ -14,7 +14,7 @@ _CACHES = {
     ".nuget/packages": "NUGET_PACKAGES",
     ".bun/install/cache": "BUN_INSTALL_CACHE_DIR",
     ".yarn/berry": "YARN_GLOBAL_FOLDER",
-    ".local/share/pnpm/store": "npm_config_store_dir",
+    ".local/share/pnpm": "PNPM_HOME",
     ".m2/repository": "",
 }
 # These fall under `.cache` unless the user has moved them.

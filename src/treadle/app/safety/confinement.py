@@ -99,7 +99,7 @@ class Confinement:
                 env |= await self.network.environment() if access != "read-only" else {}
                 layout = await self._layout(access)
             if layout and layout.writes and self._terrain:
-                env |= self._terrain.git_environment(self.pool.scratch, env)
+                env |= self._terrain.environment(self.pool.scratch, env)
                 self._vigil.begin(self._terrain.baseline)
                 self._unreviewed = True
             launcher = await self.pool.launcher(access, layout)

@@ -64,7 +64,14 @@ class Terrain:
             self._layouts[access] = basis, layout
         return self._layouts[access][1]
 
-    def git_environment(self, scratch: Path, env: Mapping[str, str]) -> dict[str, str]:
+    def environment(self, scratch: Path, env: Mapping[str, str]) -> dict[str, str]:
+        """What keeps ordinary tools from tripping over this layout."""
+        # A project or a home in pytest's temporary folder makes that folder read-only.
+        taken = any(folder.name.startswith("pytest-of-") for folder in self.places.held)
+        moved = {"PYTEST_DEBUG_TEMPROOT": str(scratch)} if taken else {}
+        return moved | self._git_environment(scratch, env)
+
+    def _git_environment(self, scratch: Path, env: Mapping[str, str]) -> dict[str, str]:
         """Have git pass over hidden files: `git add -A` would fail on one that is not ignored."""
         places, file = self.places, scratch / "ignore"
         hidden = (*self._env_files.paths, *self._denied.paths)
