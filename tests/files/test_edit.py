@@ -95,6 +95,13 @@ def test_a_refused_edit_says_how_to_succeed(treadle, project, before, old, new, 
     assert (project / "f").read_bytes() == before
 
 
+def test_a_long_line_of_trail_bytes_takes_no_longer_than_its_length(treadle, project):
+    """E3"""
+    write(project / "f", ("表" * 100_000 + "\\").encode("sjis"))
+    treadle.tools(edit("\\", "/", replace_all=True))
+    assert (project / "f").read_bytes() == ("表" * 100_000 + "/").encode("sjis")
+
+
 def test_replace_all(treadle, project):
     write(project / "f", b"a\r\nb\r\na\r\n")
     treadle.tools(edit("a", "x\ny", replace_all=True))

@@ -35,7 +35,7 @@ TOOLS = {
 
 class BuiltIns:
     def names(self) -> list[str]:
-        return [name for name in TOOLS if name != "powershell" or powershell()]
+        return [name for name in TOOLS if name != "powershell" or find_powershell()]
 
     async def find(self, name: str) -> ToolSpec | None:
         return _spec(name) if name in TOOLS else None
@@ -47,7 +47,7 @@ class BuiltIns:
         return named or [spec for spec in specs if word in spec.schema.description.lower()]
 
 
-def powershell() -> str | None:
+def find_powershell() -> str | None:
     """Its program, where it is installed. Importing `shutil` would cost every start-up."""
     names = ("pwsh.exe", "powershell.exe") if os.name == "nt" else ("pwsh",)
     paths = (os.path.join(folder, name) for name in names for folder in os.get_exec_path())

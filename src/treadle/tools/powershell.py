@@ -2,7 +2,7 @@ import shlex
 
 from treadle.core.errors import ToolError
 from treadle.core.tools import Call, Effects
-from treadle.tools import powershell
+from treadle.tools import find_powershell
 from treadle.tools.bash import Bash
 
 
@@ -14,6 +14,6 @@ class PowerShell(Bash):
         return Effects(command=f"pwsh -Command {shlex.quote(self.command)}")
 
     def argv(self) -> list[str]:
-        if program := powershell():
+        if program := find_powershell():
             return [program, "-NoProfile", "-NonInteractive", "-Command", self.command]
         raise ToolError("PowerShell is not installed. Use bash.")

@@ -5,8 +5,11 @@ backslash. The encoding is never guessed: a place is off limits if it is inside 
 of these that can decode the whole file.
 """
 
+import codecs
+import re
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from contextlib import suppress
+from functools import cache, partial
 
 from treadle.tools.editing.document import is_legacy
 
@@ -15,32 +18,26 @@ _CODECS = ("cp932", "gb18030", "big5hkscs", "cp949")
 
 
 def whole_characters(text: str, spans: Iterable[Span]) -> Iterator[Span]:
-    characters = _Characters(text)
-    return (span for span in spans if not any(map(characters.is_split_at, span)))
+    splits = cache(partial(_splits, text))
+    for span in spans:
+        if all(text[end - 1 : end].isascii() or end not in splits() for end in span):
+            yield span
 
 
-class _Characters:
-    def __init__(self, text: str) -> None:
-        self._text = text
-
-    def is_split_at(self, offset: int) -> bool:
-        """Judged from the last byte below `0`, which is never part of a longer character."""
-        text, start = self._text, offset
-        if text[max(offset - 1, 0) : offset].isascii() or not self._codecs:
-            return False
-        while start and text[start - 1] >= "0":
-            start -= 1
-        return not all(_decodes(text[start:offset], codec) for codec in self._codecs)
-
-    @cached_property
-    def _codecs(self) -> list[str]:
-        text = self._text
-        return [codec for codec in _CODECS if _decodes(text, codec)] if is_legacy(text) else []
+def _splits(text: str) -> set[int]:
+    """The offsets that may be inside a character."""
+    found: set[int] = set()
+    for codec in _CODECS if is_legacy(text) else ():
+        with suppress(UnicodeError):
+            found |= set(_splits_in(text, codec))
+    return found
 
 
-def _decodes(text: str, codec: str) -> bool:
-    try:
-        text.encode(errors="surrogateescape").decode(codec)
-    except UnicodeError:
-        return False
-    return True
+def _splits_in(text: str, codec: str) -> Iterator[int]:
+    """Raises `UnicodeError` if the text is not in `codec`. No character has a byte below `0`."""
+    decoder = codecs.getincrementaldecoder(codec)()
+    for run in re.finditer(r"[^\0-\x7f][^\0-/]*", text):
+        for offset, character in enumerate(run[0], run.start() + 1):
+            decoder.decode(character.encode(errors="surrogateescape"), final=offset == run.end())
+            if decoder.getstate()[0]:
+                yield offset
