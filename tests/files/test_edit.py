@@ -82,6 +82,7 @@ REFUSALS = {
         "",
         "lines 3-5:\nc\ntotal = sum(xs)",
     ),
+    "unseen": ("total\u200b = 1\n".encode(), "total = 1", "", "hard to see (U+200B)"),
     "part of a word": (b"foobar\n", "foo ", "x", "not in the file"),
     "nothing to find": (b"a\n", "", "x", "old_text is empty"),
     "binary": (b"a\0b", "a", "c", "binary"),

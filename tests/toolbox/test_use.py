@@ -57,6 +57,19 @@ async def test_grep_takes_an_escaped_bar_for_or_only_if_nothing_has_a_bar(use, p
     assert await use("grep", pattern=".", limit=1) == "f (first 1 of 4 matches)\n1:a"
 
 
+async def test_globs_as_models_write_them(use, project):
+    for name in ("a.py", "b.js", "c.md", "d/e.md"):
+        write(project / name, "x")
+    assert await use("grep", pattern="x", glob="*.py, *.js") == "a.py\n1:x\nb.js\n1:x"
+    assert await use("glob", pattern="*/") == "d/e.md"
+    assert "takes no pattern" in await use("grep", pattern="x", path="*.py")
+
+
+async def test_a_folders_name_is_not_written_as_a_file(use, project):
+    assert "names a folder" in await use("write", path="pkg/", content="")
+    assert not (project / "pkg").exists()
+
+
 async def test_to_dos_may_be_bare_strings(use):
     await use("todowrite", todos=["look", {"content": "mend", "status": "in-progress"}])
     assert await use("todoread") == "[ ] look\n[>] mend"

@@ -18,6 +18,8 @@ class Write(EditingTool):
         return Effects(writes=[call.resolve(self.path)])
 
     def changes(self, call: Call) -> list[Change]:
+        if self.path.endswith("/"):
+            raise ToolError("path names a folder. Writing a file creates the folders above it.")
         document = Document.load(call.resolve(self.path))
         require_seen(document, call)
         content = self.content

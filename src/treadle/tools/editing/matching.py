@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from itertools import accumulate, islice
+from unicodedata import category
 
 from treadle.core.errors import ToolError
 from treadle.core.text import count, well_formed
@@ -99,7 +100,11 @@ def _nearest(text: str, old: str) -> str:
         return f"old_text is not in the file ({count(len(lines), 'line')}). Read the file again."
     start, end = max(first - 1, 0), min(first + min(len(wanted), 40) + 1, len(lines))
     excerpt = "\n".join(line.removesuffix("\r")[:500] for line in lines[start:end])
-    return f"old_text is not in the file. The nearest is lines {start + 1}-{end}:\n{excerpt}"
+    unseen = sorted(each for each in set(excerpt) - set(old) if category(each) in ("Cf", "Mn"))
+    codes = ", ".join(f"U+{ord(each):04X}" for each in unseen[:5])
+    warning = f", with characters that are hard to see ({codes})" if codes else ""
+    place = f"lines {start + 1}-{end}{warning}"
+    return f"old_text is not in the file. The nearest is {place}:\n{excerpt}"
 
 
 def _likeliest_start(lines: list[str], wanted: list[str]) -> int | None:

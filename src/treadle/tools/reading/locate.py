@@ -25,6 +25,10 @@ def locate(root: Path, name: str) -> Path:
 
 def missing(workspace: Workspace, path: Path) -> ToolError:
     """Blocks. It suggests the same name in another folder, or else a like name in the same one."""
+    if path.is_symlink():
+        return ToolError(f"{shown(workspace.root, path)} is a link that leads back to itself.")
+    if "*" in path.name:
+        return ToolError("path takes no pattern. Use glob, or grep's glob.")
     near = (name for name in _neighbours(path) if not workspace.hides(path.parent / name))
     hint = _elsewhere(workspace, path) or did_you_mean(path.name, near)
     return ToolError(f"{shown(workspace.root, path)} does not exist.{hint}")

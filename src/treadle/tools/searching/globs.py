@@ -20,7 +20,7 @@ def matcher(pattern: str) -> Callable[[str], bool]:
 
 def narrowing(pattern: str) -> list[str]:
     """Flags that let ripgrep pass over most of the files that `pattern` would not match."""
-    ending = re.fullmatch(r"[^!{}]*?(\.\w+|\.\{\w+(,\w+)*\})", pattern)
+    ending = re.fullmatch(r"[^!{},]*?(\.\w+|\.\{\w+(,\w+)*\})", pattern)
     return of_types([f"*{ending[1]}"]) if ending else []
 
 
@@ -31,7 +31,7 @@ def split(pattern: str) -> tuple[str, str]:
 
 
 def _expanded(pattern: str) -> list[str]:
-    done, waiting = [], [pattern]
+    done, waiting = [], [pattern] if "{" in pattern else re.split(r", *(?=\*)", pattern)
     while waiting:
         each = waiting.pop()
         if group := re.search(r"\{([^{}]*,[^{}]*)\}", each):
@@ -46,7 +46,7 @@ def _expanded(pattern: str) -> list[str]:
 
 
 def _parts(pattern: str) -> list[_Part]:
-    pattern = f"{pattern}**" if pattern.endswith("/") else pattern
+    pattern = f"{pattern}**/*" if pattern.endswith("/") else pattern
     names = pattern.split("/") if "/" in pattern else ["**", pattern]
     return [
         None if name == "**" else re.compile(translate(name)).match
