@@ -80,20 +80,22 @@ async def disturb(session, chance, number):
     return result
 
 
-@pytest.mark.timeout(1800)
-@pytest.mark.parametrize("steps", [120, pytest.param(2000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "steps", [120, pytest.param(2000, marks=[pytest.mark.slow, pytest.mark.timeout(1800)])]
+)
 async def test_nothing_is_lost_doubled_or_leaked(treadle, server, project, monkeypatch, steps):
     monkeypatch.setattr(retry, "PAUSES", (0.01,) * 4)
     monkeypatch.setattr(retry, "SHORTEST_WAIT", 0.01)
     server.routes["/v1/chat/completions"] = chaos = Chaos(steps)
-    chance, errors, memory, open_files = random.Random(steps), set(), [], []
+    chance, memory, open_files = random.Random(steps), [], []
     children_before, descriptors_before = children(), descriptors()
     options = {"approval_mode": "full-auto", "context_window": 16_000, "idle_seconds": IDLE_SECONDS}
 
     tracemalloc.start()
     async with treadle.session(**options) as session:
         while chaos.issued < steps:
-            errors.add((await disturb(session, chance, len(memory))).error)
+            result = await disturb(session, chance, len(memory))
+            assert "hit a bug" not in (result.error or "") and len(memory) < steps
             server.side_requests.clear()
             gc.collect()
             memory.append(tracemalloc.get_traced_memory()[0])
@@ -102,7 +104,6 @@ async def test_nothing_is_lost_doubled_or_leaked(treadle, server, project, monke
     async with treadle.session(resume=session.id, **options) as resumed:
         results = [m for m in resumed.history.transcript() if isinstance(m, ToolResult)]
 
-    assert not [message for message in errors if message and "hit a bug" in message]
     assert not chaos.broken_histories
     ran = (project / "log").read_text().split()
     finished = [r.text.split()[1] for r in results if r.name == "bash" and not r.is_error]
