@@ -1,6 +1,7 @@
 """What scripts rely on: input, output and exit codes."""
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -8,7 +9,7 @@ import time
 import bpe_openai
 import pytest
 
-from harness.driver import write
+from harness.driver import COMMAND, write
 from harness.server import bash, call, error
 
 
@@ -104,6 +105,16 @@ def test_what_an_extension_prints_stays_out_of_stdout(treadle, server, home):
     server.play("Done.")
     finished = treadle("Go.")
     assert finished.out == "Done.\n" and "loud" in finished.err
+
+
+@pytest.mark.parametrize("command", [[COMMAND], [sys.executable, "-m", "treadle"]])
+def test_no_module_is_imported_from_the_project(treadle, server, project, command):
+    for name in ("msgspec.py", "src/msgspec.py"):
+        write(project / name, "raise SystemExit(99)")
+    server.play("Done.")
+    env = os.environ | {"PYTHONPATH": "src" if "-m" in command else ".:src"}
+    arguments = [*command, "-q", *treadle.model_flags, "Go."]
+    assert subprocess.check_output(arguments, cwd=project, env=env, input=b"") == b"Done.\n"
 
 
 def test_progress_carries_no_escape_sequences(treadle, server):
