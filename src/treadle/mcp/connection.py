@@ -37,7 +37,7 @@ class Connection:
     def __init__(self, name: str, settings: McpSettings, host: Host) -> None:
         self._name = name
         self._seconds = settings.timeout or None
-        self._link = Http(settings, host) if settings.url else Stdio(settings, host)
+        self._link = Http(settings, host) if settings.url else Stdio(name, settings, host)
 
     async def open(self, exits: AsyncExitStack) -> Catalog:
         self._client = Client(

@@ -8,7 +8,7 @@ once any server is needed, or soon after the start if a person is there to mend 
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -32,6 +32,8 @@ class Host(Struct, frozen=True):
     workspace: Workspace
     key_variables: Callable[[], Collection[str]]
     load_image: Callable[[bytes], Image]
+    admit: Callable[[str, Sequence[str], dict[str, str]], Awaitable[dict[str, str]]]
+    """Takes a server's name, command and environment, and returns the last. Raises `Blocked`."""
 
 
 class Servers:

@@ -48,9 +48,10 @@ class _Child(ProcessGroup):
 
 
 class Stdio:
-    def __init__(self, settings: McpSettings, host: Host) -> None:
+    def __init__(self, name: str, settings: McpSettings, host: Host) -> None:
         self.trouble: str | None = None
         """Why the server can no longer be heard."""
+        self._name = name
         self._settings = settings
         self._host = host
         self._line = bytearray()
@@ -85,6 +86,7 @@ class Stdio:
         env = command_environment(self._host.key_variables(), passed) | self._settings.env
         # On Windows only this finds `npx.cmd`.
         argv = [shutil.which(command, path=env.get("PATH")) or command, *self._settings.args]
+        env = await self._host.admit(self._name, argv, env)
         try:
             started = await _Child.start(
                 argv, workspace.root, env, self._feed, server=True, on_errors=self._keep_errors

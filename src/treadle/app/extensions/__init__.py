@@ -179,7 +179,7 @@ class Extensions:
             return None
         from treadle.mcp.source import Host, Servers
 
-        host = Host(session, self._key_variables, _image)
+        host = Host(session, self._key_variables, _image, session.safety.admit_server)
         return Servers(declared, host, attended=session.attended)
 
     def _key_variables(self) -> set[str]:
