@@ -1,6 +1,10 @@
 """Every test gets an empty home, an empty project and an environment with no keys or proxies."""
 
+import functools
 import os
+import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -44,3 +48,36 @@ def server():
 @pytest.fixture
 def treadle(server, project, home):
     return Treadle(server, project, home)
+
+
+@functools.cache
+def _works(backend):
+    if sys.platform != "linux":
+        return False
+    if backend == "landlock":
+        from treadle.sandbox.inside.kernel import landlock_version
+
+        return landlock_version() >= 4
+    probe = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "true"]
+    return shutil.which("bwrap") and not subprocess.run(probe, check=False).returncode
+
+
+def _require(backend):
+    if not _works(backend):
+        pytest.skip(f"{backend} does not work on this machine")
+    return backend
+
+
+@pytest.fixture
+def bubblewrap():
+    return _require("bubblewrap")
+
+
+@pytest.fixture
+def landlock():
+    return _require("landlock")
+
+
+@pytest.fixture(params=["bubblewrap", "landlock"])
+def backend(request):
+    return _require(request.param)

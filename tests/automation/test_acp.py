@@ -312,6 +312,7 @@ async def test_many_deltas_arrive_whole_in_few_updates(treadle, server):
     assert editor.text() == "".join(words) and len(editor.updates) < 5000
 
 
+@pytest.mark.usefixtures("bubblewrap")
 async def test_keys_half_characters_and_reused_ids_do_no_harm(treadle, server):
     """K2, B4"""
     key = "sk-test-0123456789abcdefghij"

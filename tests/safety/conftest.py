@@ -1,9 +1,5 @@
-"""A person who answers from a script, and sessions in each sandbox."""
+"""A person who answers from a script, a session for them, and a web server."""
 
-import functools
-import shutil
-import subprocess
-import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
@@ -28,39 +24,6 @@ class User:
 @pytest.fixture
 def user():
     return User()
-
-
-@functools.cache
-def _works(backend):
-    if sys.platform != "linux":
-        return False
-    if backend == "landlock":
-        from treadle.sandbox.inside.kernel import landlock_version
-
-        return landlock_version() >= 4
-    probe = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "true"]
-    return shutil.which("bwrap") and not subprocess.run(probe, check=False).returncode
-
-
-def _require(backend):
-    if not _works(backend):
-        pytest.skip(f"{backend} does not work on this machine")
-    return backend
-
-
-@pytest.fixture
-def bubblewrap():
-    return _require("bubblewrap")
-
-
-@pytest.fixture
-def landlock():
-    return _require("landlock")
-
-
-@pytest.fixture(params=["bubblewrap", "landlock"])
-def backend(request):
-    return _require(request.param)
 
 
 @pytest.fixture
