@@ -62,6 +62,18 @@ def test_making_a_protected_file_is_a_denial(treadle, server, project, home, set
     assert not (project / ".envrc").exists() and os.listdir(home / "unreviewed") == []
 
 
+def test_what_a_job_makes_late_is_a_denial_too(treadle, server, project):
+    def later(request):
+        (project / "go").touch()
+        wait_until((project / ".envrc").exists)
+        return call("jobs", action="list")
+
+    job = "until [ -e go ]; do sleep 0.01; done; touch .envrc; sleep 100"
+    server.play(bash(job, background=True), later, "Done.")
+    finished = treadle("--json", "Go.", mode="full-auto")
+    assert (finished.code, finished.result["denied"]) == (3, ["create(.envrc)"])
+
+
 @pytest.mark.parametrize("then", [[bash("touch a"), bash("touch b")], []])
 async def test_the_user_can_keep_a_file_that_they_made_while_a_job_ran(play, user, project, then):
     def meanwhile(request):

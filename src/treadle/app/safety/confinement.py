@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from treadle.app.safety import UNREVIEWED
 from treadle.core.errors import Blocked
 from treadle.core.events import Notice
-from treadle.core.hooks import RunEnd
+from treadle.core.hooks import BeforeFinish, RunEnd
 from treadle.core.shell import Access, Process
 from treadle.core.text import one_line
 from treadle.core.workspace import shown
@@ -44,6 +44,7 @@ class Confinement:
         self._outside = 0
         self._disarmed: list[SetAside] = []
         self._lock = asyncio.Lock()
+        session.hooks.on(BeforeFinish, self._review_before_finish)
         session.hooks.on(RunEnd, self._review_after_run)
 
     @property
@@ -191,9 +192,13 @@ class Confinement:
             self._vigil.end()
         self._unreviewed = still_writing
 
-    async def _review_after_run(self, hook: RunEnd) -> None:
+    async def _review_before_finish(self, hook: BeforeFinish) -> None:
+        """For what a job or a hook has made since the last command."""
         session = self._session
         for blocked in await self.review():
-            if session.attended and hook.status == "done":
+            if session.settings.full_auto_error_mode == "ask-user":
                 with suppress(Blocked):
                     await self.offer_back(session, blocked)
+
+    async def _review_after_run(self, hook: RunEnd) -> None:
+        await self.review()
