@@ -70,7 +70,7 @@ class Dispatcher(Struct):
             call.name, title = resolved.name, one_line(resolved.tool.title(), 200)
             output = await self._perform(resolved, call, title)
         except (asyncio.CancelledError, Halted) as error:
-            text = f"{call.progress}\n[{str(error) or 'Interrupted by the user.'}]".lstrip()
+            text = f"{call.progress}\n[{str(error) or 'Interrupted by the user.'}]".lstrip("\n")
             record(_result(call, title, Output(text, is_error=True)))
             raise
         except Exception as error:

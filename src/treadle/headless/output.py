@@ -73,7 +73,7 @@ def _progress(event: Event) -> str | None:
         case ChildEvent(event=ToolStarted() | Notice() as inner):
             return f"    {_progress(inner)}"
         case Result():
-            denied = [f"Not run, for want of an approval: {call}" for call in event.denied]
+            denied = [f"Nobody was there to approve: {call}" for call in event.denied]
             ending = "Interrupted." if event.status == "interrupted" else event.error
             return "\n".join([*denied, f"treadle: {ending}"] if ending else denied)
     return None
