@@ -156,4 +156,4 @@ class Attempts:
 
 
 def _noted(output: Output, news: str) -> Output:
-    return replace(output, text=f"{output.text}\n[{news}]".lstrip())
+    return replace(output, text=f"{output.text}\n[{news}]".lstrip("\n"))
