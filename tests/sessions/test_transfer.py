@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 
 from harness.driver import write
 from harness.server import Reply, bash, call
-from treadle.app.transfer import as_markdown
+from treadle.app.history.transfer import as_markdown
 from treadle.commands.base import Screen
 from treadle.commands.dispatch import execute
 from treadle.core import messages

@@ -10,7 +10,7 @@ import pytest
 
 from harness.driver import commit_all, git, write
 from harness.server import bash, call, calls
-from undo.busy import has_sandbox, mode_for
+from undo.busy import mode_for
 
 LINES = "".join(f"line {number}\n" for number in range(10))
 
@@ -155,9 +155,9 @@ async def test_resuming_moves_into_a_conversations_copy_and_out_again(treadle, s
             assert server.results[-1] == seen
 
 
-def test_in_the_sandbox_the_copy_can_be_worked_in_and_the_project_only_read(treadle, project):
-    if not has_sandbox():
-        pytest.skip("bubblewrap does not work on this machine")
+def test_in_the_sandbox_the_copy_can_be_worked_in_and_the_project_only_read(
+    treadle, project, bubblewrap
+):
     dependency = write(project / "node_modules/tool/index.js", "a dependency")
     write(project / ".gitignore", "node_modules/\n")
     commit_all(project)

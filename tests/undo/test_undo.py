@@ -14,7 +14,6 @@ from treadle.commands.dispatch import execute
 from treadle.core.events import FileChange, FilesChanged
 from treadle.core.questions import Answer
 from treadle.host.files import put
-from undo.busy import has_sandbox
 
 LINES = "".join(f"line {number}\n" for number in range(10))
 
@@ -289,9 +288,7 @@ def test_files_come_back_after_everything_was_deleted_git_too(treadle, project, 
     assert tree() == before and ".git (not covered" in undone.out and "is now gone" in undone.out
 
 
-def test_what_the_sandbox_set_aside_is_undone_too(treadle, project):
-    if not has_sandbox():
-        pytest.skip("bubblewrap does not work on this machine")
+def test_what_the_sandbox_set_aside_is_undone_too(treadle, project, bubblewrap):
     treadle.tools(bash("mkdir .treadle; touch .treadle/config.toml"), mode="full-auto")
     assert os.listdir(project) == [".treadle.blocked"]
     assert (treadle.command("undo").code, os.listdir(project)) == (0, [])

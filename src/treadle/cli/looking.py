@@ -12,7 +12,7 @@ from treadle.host.files import private_folder
 
 
 def view(flags: Namespace, headless: bool) -> int:
-    from treadle.app.transfer import as_markdown, viewed
+    from treadle.app.history.transfer import as_markdown, viewed
 
     messages = viewed(flags.view, show_notices)
     if headless:

@@ -3,7 +3,7 @@
 import asyncio
 from pathlib import Path
 
-from treadle.app import transfer
+from treadle.app.history import transfer
 from treadle.app.session import Session
 from treadle.commands.base import Outcome, Screen
 from treadle.core.errors import UsageError

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from contextlib import closing
 from pathlib import Path
 
-from treadle.app import transfer
+from treadle.app.history import transfer
 from treadle.app.session import Session
 from treadle.core.text import printable
 from treadle.store.catalogue import LATEST

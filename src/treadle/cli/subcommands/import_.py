@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from treadle.app import transfer
+from treadle.app.history import transfer
 from treadle.app.session import Session
 from treadle.cli.console import say, show_notices
 from treadle.core.text import count
