@@ -14,6 +14,7 @@ from pathlib import Path
 
 from treadle.core.errors import UsageError
 from treadle.host.git import repository_root
+from treadle.host.programs import find_outside
 
 _WINDOWS = sys.platform == "win32"
 _APPLESCRIPT = "on run a\ndisplay notification (item 2 of a) with title (item 1 of a)\nend run"
@@ -68,10 +69,7 @@ def _chosen(variables: Sequence[str], default: str) -> list[str]:
 
 
 def _find(name: str) -> str | None:
-    project = repository_root(Path.cwd()) or Path.cwd()
-    folders = (folder for folder in os.get_exec_path() if os.path.isabs(folder))
-    outside = [folder for folder in folders if not Path(folder).resolve().is_relative_to(project)]
-    return shutil.which(name, path=os.pathsep.join([*outside, os.defpath]))
+    return find_outside(repository_root(Path.cwd()) or Path.cwd(), name)
 
 
 def _ran(argv: Sequence[str], stdin: bytes = b"") -> bool:

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from treadle.core.errors import ToolError
 from treadle.host.git import repository_root
+from treadle.host.programs import find_outside
 
 SECONDS = 60
 LIST = ("--files", "--null")
@@ -75,9 +76,7 @@ async def _finished(argv: list[str], folder: Path) -> tuple[int | None, bytes, b
 
 
 def _program(root: Path) -> str:
-    """It runs outside the sandbox, so one that the model could have written is passed over."""
-    found = shutil.which("rg")
-    if found and os.path.isabs(found) and not Path(found).is_relative_to(root):
+    if found := find_outside(root, "rg"):
         return found
     for scheme in (sysconfig.get_default_scheme(), sysconfig.get_preferred_scheme("user")):
         if bundled := shutil.which("rg", path=sysconfig.get_path("scripts", scheme)):
