@@ -343,5 +343,6 @@ async def test_share_never_runs_a_gh_of_the_projects(treadle, server, monkeypatc
     async with treadle.session() as session:
         await session.run("Hello.")
         monkeypatch.setenv("PATH", str(project / ".venv/bin"))
+        monkeypatch.setattr(os, "defpath", str(project / "nowhere"))  # Nor a real one.
         with pytest.raises(UsageError, match="/export"):
             await execute(session, "/share")

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import shutil
 from collections.abc import Set
 from contextlib import suppress
 from pathlib import Path
@@ -10,16 +9,14 @@ from subprocess import PIPE
 
 from treadle.core.errors import TreadleError, UsageError
 from treadle.core.text import one_line
+from treadle.host.programs import find_outside
 
 _TIMEOUT_SECONDS = 120
 _GH_VARIABLES = {"GH_TOKEN", "GITHUB_TOKEN"}
 
 
 def find_gh(project: Path) -> str:
-    """Never one in the project, where a confined command could have planted it."""
-    folders = (Path(folder) for folder in os.get_exec_path() if os.path.isabs(folder))
-    outside = (str(folder) for folder in folders if not folder.resolve().is_relative_to(project))
-    if program := shutil.which("gh", path=os.pathsep.join(outside)):
+    if program := find_outside(project, "gh"):
         return program
     raise UsageError("Sharing needs GitHub's `gh` command. Install it, or use /export.")
 
