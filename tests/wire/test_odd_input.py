@@ -211,3 +211,14 @@ def test_two_spellings_of_one_field_do_not_hide_each_other():
 
 def test_a_schema_that_says_required_true_does_no_harm():
     assert mend({"a": None}, fields(a={}) | {"required": True}) == {}
+
+
+def test_events_need_no_blank_line_between_them():
+    data = b"".join(reply("openai-chat", "Hi there.").chunks).replace(b"\n\n", b"\n")
+    assert read(CHAT, [data])[1].text == "Hi there."
+
+
+def test_a_call_id_may_be_a_number():
+    call = {"index": 0, "id": 7, "function": {"name": "read", "arguments": "{}"}}
+    _, found = read(CHAT, [chunk({"tool_calls": [call]}, "tool_calls")])
+    assert [call.id for call in found.calls] == ["7"]

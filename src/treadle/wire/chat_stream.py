@@ -22,7 +22,7 @@ class _Function(Struct, gc=False):
 
 class _CallPiece(Struct, gc=False):
     index: int | None = None
-    id: str | None = None
+    id: str | int | None = None
     function: _Function | None = None
     extra_content: Json | None = None
 
@@ -131,18 +131,18 @@ class ChatDecoder:
 
     def _call(self, piece: _CallPiece) -> None:
         function = piece.function or _Function()
-        text = as_text(function.arguments)
-        key = self._calls.get((piece.index, piece.id), self._calls.get(piece.index))
-        if key is None and piece.index is None and not piece.id and not function.name:
+        text, call_id = as_text(function.arguments), str(piece.id or "")
+        key = self._calls.get((piece.index, call_id), self._calls.get(piece.index))
+        if key is None and piece.index is None and not call_id and not function.name:
             key = self._calls.get("latest")
         blocks = self._draft.blocks
-        if key is None or self._starts_another(blocks[key], piece.id, function.name, text):
+        if key is None or self._starts_another(blocks[key], call_id, function.name, text):
             key = len(blocks)
         self._calls[piece.index] = self._calls["latest"] = key
-        if piece.id:
-            self._calls[piece.index, piece.id] = key
+        if call_id:
+            self._calls[piece.index, call_id] = key
         block = self._draft.block(key, "call")
-        block.id, block.name = block.id or piece.id or "", block.name or function.name or ""
+        block.id, block.name = block.id or call_id, block.name or function.name or ""
         if text:
             block.pieces.append(text)
         if piece.extra_content:

@@ -57,6 +57,10 @@ class ServerSentEvents:
                     frames.append(b"\n".join(pending))
                     pending.clear()
             elif line.startswith(b"data:") and (value := line[5:].strip()):
+                # Some servers leave the blank line out. In one JSON value, `}{` cannot occur.
+                if pending and pending[-1].endswith(b"}") and value.startswith((b"{", b"[")):
+                    frames.append(b"\n".join(pending))
+                    pending.clear()
                 pending.append(value)
         self._size = self._size + len(data) if pending and not frames else 0
         check_size(self._size)
