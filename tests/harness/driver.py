@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -111,5 +112,25 @@ def wait_until(condition, seconds=60):
 
 def is_running(pid):
     """A zombie has ended; it only waits for a parent to notice."""
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, check=False)
-    return state.stdout.strip()[:1] not in (b"", b"Z")
+    return any(number == int(pid) and state[0] != "Z" for number, _, state, _ in _processes())
+
+
+def children(pid, naming=""):
+    """The ids of a process's children whose command line holds `naming`."""
+    return [n for n, parent, _, line in _processes() if parent == int(pid) and naming in line]
+
+
+def _processes():
+    """Each one's id, parent, state and command line. A small Linux system has no `ps`."""
+    if sys.platform != "linux":
+        listing = subprocess.check_output(["ps", "-Awwo", "pid=,ppid=,stat=,command="], text=True)
+        for pid, parent, state, *words in map(str.split, listing.splitlines()):
+            if words[:2] != ["ps", "-Awwo"]:
+                yield int(pid), int(parent), state, " ".join(words)
+        return
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with suppress(OSError):  # It has ended since.
+            stat = os.fsdecode(Path("/proc", pid, "stat").read_bytes())
+            line = os.fsdecode(Path("/proc", pid, "cmdline").read_bytes())
+            state, parent, *_ = stat.rpartition(")")[2].split()
+            yield int(pid), int(parent), state, line.replace("\0", " ")

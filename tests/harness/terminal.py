@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from harness.driver import COMMAND, wait_until
+from harness.driver import COMMAND, children, wait_until
 
 ENDED = "[ended with"
 
@@ -98,7 +98,7 @@ class Terminal:
     @property
     def pid(self):
         """Of the program that the pane's shell started."""
-        return int(subprocess.check_output(["pgrep", "-P", self.ask("#{pane_pid}")]).split()[0])
+        return children(self.ask("#{pane_pid}"))[0]
 
     def ask(self, expression):
         return self.tmux("display", "-p", expression).strip()

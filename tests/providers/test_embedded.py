@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness.driver import COMMAND, is_running, wait_until, write
+from harness.driver import COMMAND, children, is_running, wait_until, write
 from harness.server import Http, ModelServer, _Handler, respond
 from treadle.providers.weights import DEFAULTS, default_model, pick
 
@@ -16,10 +16,7 @@ NOT_A_MODEL = b"x" * 3000
 
 
 def engines(parent):
-    found = subprocess.run(
-        ["pgrep", "-P", str(parent), "-f", "providers.engine"], capture_output=True
-    )
-    return [int(pid) for pid in found.stdout.split()]
+    return children(parent, "providers.engine")
 
 
 @pytest.fixture

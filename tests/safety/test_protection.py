@@ -2,11 +2,10 @@
 
 import os
 import signal
-import subprocess
 
 import pytest
 
-from harness.driver import commit_all, git, wait_until, write
+from harness.driver import children, commit_all, git, wait_until, write
 from harness.server import bash, call
 
 pytestmark = pytest.mark.usefixtures("bubblewrap")
@@ -94,8 +93,8 @@ def test_the_review_is_finished_after_a_kill(treadle, server, project, with_its_
     with treadle.start("Go.", mode="full-auto") as process:
         wait_until((project / ".envrc").exists)
         if with_its_watcher:
-            children = ["pgrep", "-P", str(process.pid), "-f", "aftermath"]
-            os.kill(int(subprocess.check_output(children)), signal.SIGKILL)
+            (watcher,) = children(process.pid, "aftermath")
+            os.kill(watcher, signal.SIGKILL)
         process.kill()
     if not with_its_watcher:
         wait_until(lambda: list(treadle.home.glob("unreviewed/*/news")))

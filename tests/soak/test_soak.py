@@ -4,11 +4,11 @@ import asyncio
 import gc
 import os
 import random
-import subprocess
 import tracemalloc
 
 import pytest
 
+from harness.driver import children
 from harness.server import Http, Reply, bash, call, calls, chunk, error, stream
 from treadle.core.messages import ToolResult
 from treadle.providers import retry
@@ -63,11 +63,6 @@ def descriptors():
     return len(os.listdir("/dev/fd"))
 
 
-def children():
-    listing = subprocess.run(["pgrep", "-P", str(os.getpid())], capture_output=True, check=False)
-    return set(listing.stdout.split())
-
-
 async def disturb(session, chance, number):
     """One run, and now and then something that a user does around it."""
     run = asyncio.create_task(session.run(f"Prompt {number}."))
@@ -88,7 +83,7 @@ async def test_nothing_is_lost_doubled_or_leaked(treadle, server, project, monke
     monkeypatch.setattr(retry, "SHORTEST_WAIT", 0.01)
     server.routes["/v1/chat/completions"] = chaos = Chaos(steps)
     chance, memory, open_files = random.Random(steps), [], []
-    children_before, descriptors_before = children(), descriptors()
+    children_before, descriptors_before = children(os.getpid()), descriptors()
     options = {"approval_mode": "full-auto", "context_window": 16_000, "idle_seconds": IDLE_SECONDS}
 
     tracemalloc.start()
@@ -115,4 +110,4 @@ async def test_nothing_is_lost_doubled_or_leaked(treadle, server, project, monke
     assert max(memory[half:]) - max(memory[:half]) < 5 << 20
     assert max(open_files[half:]) <= max(open_files[:half]) + 10
     await asyncio.sleep(IDLE_SECONDS * 3)  # For the server to close its own ends.
-    assert children() == children_before and descriptors() <= descriptors_before
+    assert children(os.getpid()) == children_before and descriptors() <= descriptors_before

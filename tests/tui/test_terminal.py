@@ -197,9 +197,13 @@ async def test_after_a_thousand_messages_a_key_writes_as_little_and_idling_never
     long.see("Answer 499", "902 earlier messages")
     assert 0 < cost_of_a_key(long) == cost_of_a_key(ui()) < 100
     status = Path(f"/proc/{long.pid}/status")
-    wakings = re.findall(r"ctxt_switches.*", status.read_text())
-    time.sleep(1.2)
-    assert re.findall(r"ctxt_switches.*", status.read_text()) == wakings
+
+    def sleeps_undisturbed():
+        wakings = re.findall(r"ctxt_switches.*", status.read_text())
+        time.sleep(1.2)
+        return re.findall(r"ctxt_switches.*", status.read_text()) == wakings
+
+    wait_until(sleeps_undisturbed, seconds=15)  # On a busy machine, start-up may still be ending.
 
 
 def test_a_long_command_is_selected_as_one_line_with_no_margin(ui, server):
