@@ -24,3 +24,10 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", target.read_text(encoding="utf-8").lower())
             assert anchor in [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]
+
+
+def test_the_pitfalls_listed_are_those_that_tests_name():
+    page = (ROOT / "docs/pitfalls.md").read_text(encoding="utf-8")
+    tests = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("tests/**/test_*.py"))
+    docstrings = " ".join(re.findall(r'"""((?:[A-Z]\d+[, ]*)+)', tests))
+    assert set(re.findall(r"(?m)^\| ([A-Z]\d+) ", page)) == set(re.findall(r"\w+", docstrings))
