@@ -7,6 +7,7 @@
 
 import time
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Protocol
 
 from msgspec import Struct
@@ -23,28 +24,29 @@ _FAULTS = {"rate_limit": "is rate limited", "quota": "is out of credit", "auth":
 
 class Slot(Struct, eq=False):
     key: Key
-    used_at: float = float("-inf")
-    ready_at: float = float("-inf")
+    used_at: float = 0
+    ready_at: float = 0
     failures: int = 0
     error: ProviderError | None = None
 
     @property
     def rest(self) -> float:
         """Seconds until it is worth another try."""
-        return max(0, self.ready_at - time.monotonic())
+        return max(0, self.ready_at - time.time())
 
     def fail(self, error: ProviderError) -> None:
         rest = error.retry_after if error.kind == "rate_limit" else USELESS_KEY_REST
         rest = min(2**self.failures, LONGEST_BACKOFF) if rest is None else rest
-        self.ready_at = time.monotonic() + max(rest, SHORTEST_REST)
+        self.ready_at = time.time() + max(rest, SHORTEST_REST)
         self.failures, self.error = self.failures + 1, error
 
     def succeed(self) -> None:
-        self.failures, self.ready_at, self.error = self.failures // 2, float("-inf"), None
+        self.failures, self.ready_at, self.error = self.failures // 2, 0, None
 
 
 class Pool:
-    def __init__(self) -> None:
+    def __init__(self, rota: Path) -> None:
+        self._rota = rota
         self.slots: list[Slot] = []
         self.strategy = "round_robin"
         self.held: Slot | None = None
@@ -54,6 +56,10 @@ class Pool:
         known = {slot.key: slot for slot in self.slots}
         self.slots, self.strategy = [known.get(key) or Slot(key) for key in keys], strategy
         self.held = self.held if self.held in self.slots else None
+        if len(keys) > 1 and (new := [slot for slot in self.slots if slot.key not in known]):
+            from treadle.providers.rota import recall
+
+            recall(self._rota, new)
 
     def take(self) -> Slot:
         if self.held is None or self.held.rest:
@@ -61,8 +67,15 @@ class Pool:
             self.held = min(
                 self.slots, key=lambda s: (s.rest, s.used_at if rotates else s.failures)
             )
-        self.held.used_at = time.monotonic()
+        self.held.used_at = time.time()
         return self.held
+
+    def note(self, slot: Slot) -> None:
+        """Tell later processes how this key stands."""
+        if len(self.slots) > 1:
+            from treadle.providers.rota import keep
+
+            keep(self._rota, slot)
 
 
 class KeyedModel(Protocol):
@@ -98,6 +111,8 @@ class Pooled:
             else:
                 slot.succeed()
                 return reply
+            finally:
+                self._pool.note(slot)
         raise _soonest(slots, slot)
 
 

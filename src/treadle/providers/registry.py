@@ -5,6 +5,8 @@ A session shares all of it with its sub-agents.
 
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from treadle.core.errors import UsageError
 from treadle.core.events import Emit
 from treadle.core.lazy import load
@@ -19,7 +21,7 @@ from treadle.providers.endpoint import Endpoint
 from treadle.providers.fitting import Fitted
 from treadle.providers.keys import Key, Keyring
 from treadle.providers.ledger import Ledger
-from treadle.providers.pool import Pool, Pooled
+from treadle.providers.pool import KeyedModel, Pool, Pooled
 from treadle.providers.provider import Choice, Provider, normal
 from treadle.providers.remote import RemoteModel
 from treadle.providers.retry import Retried
@@ -34,6 +36,7 @@ class Providers:
         self.tables: dict[str, ProviderSettings] = {}
         """The configuration's, by provider."""
         self.from_settings = self.from_conversation = self.from_flags = Override()
+        self._rota = home / "rota.json"
         self._pools: dict[str, Pool] = {}
         self._endpoints: dict[str, Endpoint] = {}
 
@@ -94,7 +97,7 @@ class Providers:
 
     def pool(self, provider: Provider) -> Pool:
         """With the keys as they are now."""
-        pool = self._pools.setdefault(provider.account, Pool())
+        pool = self._pools.setdefault(provider.account, Pool(self._rota))
         pool.fill(self.keyring.find(provider), provider.key_strategy)
         return pool
 
@@ -128,5 +131,11 @@ class Providers:
     def build(self, info: ModelInfo, ledger: Ledger, settings: Settings, patience: float) -> Model:
         """`patience` is how many seconds of rate limits and overloads to wait out."""
         provider = self.get(info.provider)
-        remote = RemoteModel(info, self.endpoint(provider), ledger, settings)
+        endpoint = self.endpoint(provider)
+        remote: KeyedModel = RemoteModel(info, endpoint, ledger, settings)
+        if provider.id == "openai" and provider.addressed and info.wire == "openai-responses":
+            from treadle.providers.either_wire import EitherWire
+
+            chat = RemoteModel(replace(info, wire="openai-chat"), endpoint, ledger, settings)
+            remote = EitherWire(remote, chat)
         return Fitted(Retried(Pooled(remote, self.pool(provider)), patience))

@@ -6,6 +6,7 @@ from treadle.app.models.lists import model_table, refresh
 from treadle.app.session import Session
 from treadle.cli.console import add_provider_arguments, show_notices
 from treadle.cli.flags import overrides
+from treadle.core.errors import ProviderError
 from treadle.core.text import printable
 
 
@@ -20,6 +21,10 @@ async def main(flags: Namespace) -> int:
         await session.models.selection.find()
         provider = session.models.provider
         if flags.refresh or provider.any_model:  # A server's own models have no other list.
-            await refresh(session, provider)
+            try:
+                await refresh(session, provider)
+            except ProviderError as error:
+                problem = f"{provider.id} gave no list of models at {provider.shown_url}: {error}"
+                raise ProviderError(error.kind, problem) from None
         print(printable(model_table(session, provider)))
     return 0
