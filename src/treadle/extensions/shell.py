@@ -75,6 +75,10 @@ async def _handle(settings: HookSettings, workspace: Workspace, hook: Any) -> st
         values = [redact(str(path if name == "path" else _VALUES[name](hook))) for name in names]
         async with workspace.recorded():
             code, text = await _run(workspace, [*shell, "hook", *values])
+        if code and str(workspace.home) in text and "/hooks/" not in text:
+            text += (
+                f"\nTreadle's home is hidden from hooks. Keep scripts in {workspace.home}/hooks."
+            )
         if code and settings.event in GUARDS:
             raise Blocked(text)
         if code:

@@ -50,7 +50,7 @@ class Places:
         self.user = _real(Path.home())
         self.copies = list(dict.fromkeys([root, *related]))
         self.roots = [root, *extra_roots]
-        self.open_in_home = [home / "logs", home / "skills"]
+        self.open_in_home = [home / "logs", home / "skills", home / "hooks"]
         self.open_in_home += [copy for copy in self.copies if home in copy.parents]
         self.also_hidden: tuple[Path, ...] = ()
         """Secrets that a command has moved, or that a link leads to."""

@@ -21,6 +21,7 @@ _OFFLINE = (
 )
 _PATH = (
     r"""['"‘`]([^'"’`]+)['"’`]"""  # In quotes.
+    r"|(?<!\S)(\.{0,2}/(?:[^\s:]| (?!\.{0,2}/))*)(?=: [\w -]+$)"  # With spaces, up to its error.
     r"""|(?<![^\s(])([^\s:'"‘`(]*/[^\s:'"’`),]*)"""  # With a slash.
     r"|: ([^\s:]+)(?=: [A-Z][\w -]+$)"  # Between a program's name and its error.
 )

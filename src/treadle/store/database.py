@@ -61,7 +61,9 @@ class Database:
                 connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
                 yield connection
         except (sqlite3.Error, OSError, msgspec.DecodeError) as error:
-            raise Halted(f"Cannot use the session history in {self.path}: {error}.") from None
+            problem = f"Cannot use the session history in {self.path}: {error}."
+            advice = " TREADLE_HOME can name another folder." if isinstance(error, OSError) else ""
+            raise Halted(problem + advice) from None
 
     def remember_keys(self) -> None:
         """Make `core.secrets` know each key that has got into an entry."""

@@ -59,6 +59,9 @@ class Terrain:
     def layout(self, access: Access, scratch: Path, ports: tuple[int, ...]) -> Layout:
         basis = (self._protection.read_only, self._env_files.paths, self._denied.paths, ports)
         if access not in self._layouts or self._layouts[access][0] != basis:
+            for root in self.places.roots if access != "read-only" else ():
+                with suppress(OSError):  # A command could not make it: its parent is read-only.
+                    root.mkdir()
             rights = self._rights(access, scratch)
             layout = Layout(rights, access != "read-only", tuple(self.places.temporary), ports)
             self._layouts[access] = basis, layout
