@@ -3,6 +3,7 @@
 import functools
 import os
 import shutil
+import signal
 import subprocess
 import sys
 
@@ -19,6 +20,13 @@ _OFFLINE = {
     "NO_GCE_CHECK": "true",
     "HF_HUB_OFFLINE": "1",
 }
+
+
+def pytest_configure():
+    """Under `nohup` or `&`, children would inherit an ignored signal, but not a handler."""
+    for number in (signal.SIGHUP, signal.SIGINT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture(autouse=True)
