@@ -136,7 +136,8 @@ class Toolbox:
         found = [spec.schema for source in self.sources for spec in await source.search(word)]
         if not (found := [schema for schema in found if self.offers(schema.name)]):
             raise self._unknown(word)
-        if len(found) <= _FULL_MANUALS:
+        of_server = [schema for schema in found if f"__{word.lower()}__" in schema.name.lower()]
+        if len(found := of_server or found) <= _FULL_MANUALS:
             return "\n\n".join(map(manual, found))
         return "\n".join(f"{schema.name}: {one_line(schema.description)}" for schema in found)
 
