@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 FOLDER = "undo"
 MARK = "undo:"
 """With a run's id, the name of the fact that is its entry in `undo.timeline.Marks`."""
+UNWATCHED = "unwatched:"
+"""With a run's id, the name of the fact that says its commands had writable roots."""
 MB = 1 << 20
 _PATIENCE_SECONDS = 2
 
@@ -120,6 +122,9 @@ class Recording:
         await self.worker.do(lambda: self.tracker.begin(step, writes, cause))
         # Only now: a mark whose run is not in the store would read as pruned.
         self._session.conversation.add(Fact(MARK + step.run, step.number))
+        has_roots = cause is not Cause.TOOL and self._session.settings.permissions.writable_roots
+        if has_roots and UNWATCHED + step.run not in self._session.conversation.facts:
+            self._session.conversation.add(Fact(UNWATCHED + step.run, True))
 
     async def _finish(self, step: Step) -> None:
         self._open.discard(step)

@@ -6,7 +6,7 @@ import asyncio
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from treadle.app.changes.recording import MARK
+from treadle.app.changes.recording import MARK, UNWATCHED
 from treadle.core.entries import Entry, Fact
 from treadle.core.errors import UsageError
 from treadle.core.messages import Note
@@ -133,6 +133,8 @@ class Undoing:
                 if any(change.uncertain for change in plan.changes):
                     advice.append(f"{UNCERTAIN} Redo brings them back.")
                 advice += refs.advice(root, run.refs)
+                if UNWATCHED + run.id in conversation.facts:
+                    advice.append("What commands changed in the writable roots was not undone.")
             return Report.of(title, plan, root, advice), plan.failed
 
         report, failed = await self._do(work)
