@@ -14,7 +14,7 @@ BUSY_SECONDS = 30
 
 def connect(path: Path, migrations: Sequence[str]) -> sqlite3.Connection:
     """The format's version is the number of migrations applied. A released one never changes."""
-    sql = sqlite3.connect(_private(path), BUSY_SECONDS, isolation_level=None)
+    sql = sqlite3.connect(_private(path), timeout=BUSY_SECONDS, isolation_level=None)
     try:
         # With WAL this survives any crash of the process, and a power cut cannot corrupt it.
         sql.execute("PRAGMA synchronous = NORMAL")
@@ -49,7 +49,9 @@ class Lease:
     def take(self, *, shared: bool = False, seconds: float = 0) -> bool:
         self.release()
         path = _private(self.path)
-        self._sql = sqlite3.connect(path, seconds, isolation_level=None, check_same_thread=False)
+        self._sql = sqlite3.connect(
+            path, timeout=seconds, isolation_level=None, check_same_thread=False
+        )
         try:
             self._sql.execute("PRAGMA journal_mode = OFF")
             self._sql.execute("BEGIN" if shared else "BEGIN EXCLUSIVE")
