@@ -10,6 +10,7 @@ import pytest
 
 from harness.driver import children
 from harness.server import Http, Reply, bash, call, calls, chunk, error, stream
+from treadle import Answer
 from treadle.core.messages import ToolResult
 from treadle.providers import retry
 
@@ -63,6 +64,11 @@ def descriptors():
     return len(os.listdir("/dev/fd"))
 
 
+async def approve(question):
+    """Without a full sandbox, even `full-auto` asks before a command."""
+    return Answer("once")
+
+
 async def disturb(session, chance, number):
     """One run, and now and then something that a user does around it."""
     run = asyncio.create_task(session.run(f"Prompt {number}."))
@@ -87,7 +93,7 @@ async def test_nothing_is_lost_doubled_or_leaked(treadle, server, project, monke
     options = {"approval_mode": "full-auto", "context_window": 16_000, "idle_seconds": IDLE_SECONDS}
 
     tracemalloc.start()
-    async with treadle.session(**options) as session:
+    async with treadle.session(ask=approve, **options) as session:
         while chaos.issued < steps:
             result = await disturb(session, chance, len(memory))
             assert "hit a bug" not in (result.error or "") and len(memory) < steps
