@@ -98,10 +98,11 @@ async def test_a_guard_that_hangs_is_stopped_and_blocks_the_call(treadle, projec
     assert "took over 1 s" in result.text and not (project / "a").exists()
 
 
-def test_a_hook_is_sandboxed_and_sees_no_key(treadle, home, project):
+def test_a_hook_is_sandboxed_and_sees_no_key(treadle, home, project, backend):
     """K1"""
     command = f"env > env.txt; echo {{arguments}} >> env.txt; touch {home}/escaped; true"
-    treadle.configure(f'[[hooks]]\nevent = "after_tool"\ncommand = {json.dumps(command)}')
+    hook = f'[[hooks]]\nevent = "after_tool"\ncommand = {json.dumps(command)}'
+    treadle.configure(f'sandbox = "{backend}"\n{hook}')
     key = "sk-test-0123456789abcdefghij"
     treadle.tools(
         call("write", path="a", content=key), mode="auto-edit", env={"OPENAI_API_KEY": key}
