@@ -64,6 +64,8 @@ def _progress(event: Event) -> str | None:
                 rest[-1] if rest and rest[-1].startswith("[") else ""
             )  # A command's comes last.
             return f"  ✗ {one_line(status or first, 200)}"
+        case Retrying(seconds=0):
+            return event.reason
         case Retrying():
             return f"{event.reason} Retrying in {math.ceil(event.seconds)} s."
         case Notice():
