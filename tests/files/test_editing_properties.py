@@ -59,6 +59,16 @@ def test_a_diff_turns_the_old_text_into_the_new(size):
         assert patched(old, unified("f", "".join(old), "".join(new))) == new
 
 
+def test_a_diff_of_one_spot_in_a_large_file_has_its_place_and_context():
+    chance = random.Random(0)
+    old = [f"{n} {'x' * chance.choice([0, 9, 5000])}\n" for n in range(60)]
+    for place in range(len(old)):
+        for new in (old[:place] + old[place + 1 :], [*old[:place], "new\n", *old[place + 1 :]]):
+            diff = unified("f", "".join(old), "".join(new))
+            assert patched(old, diff) == new
+            assert diff.count("\n ") == min(place, 3) + min(len(old) - place - 1, 3)
+
+
 def patched(old, diff):
     new, position = [], 0
     for line in split_lines(diff)[2:]:

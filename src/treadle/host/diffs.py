@@ -8,6 +8,7 @@ from difflib import SequenceMatcher
 from treadle.core.text import well_formed
 
 CONTEXT = 3
+_BLOCK = 4096
 _SMALL = 250_000  # Pairs of lines up to which difflib, which is quadratic, is quick.
 
 Span = tuple[int, int, int, int]
@@ -22,13 +23,13 @@ def split_lines(text: str) -> list[str]:
 
 def unified(name: str, before: str | None, after: str | None) -> str:
     """The diff of one file. None is a file that does not exist."""
-    old, new = split_lines(before or ""), split_lines(after or "")
+    skipped, old, new = _around_changes(before or "", after or "")
     lines = [
         f"--- {'/dev/null' if before is None else f'a/{name}'}\n",
         f"+++ {'/dev/null' if after is None else f'b/{name}'}\n",
     ]
     for hunk in _hunks(changed_spans(old, new)):
-        lines += _render(hunk, old, new)
+        lines += _render(hunk, old, new, skipped)
     return "" if before == after else well_formed("".join(lines))
 
 
@@ -40,6 +41,25 @@ def changed_spans(old: Sequence[str], new: Sequence[str]) -> Iterator[Span]:
         if a < next_a or c < next_c:
             yield from _compare(old, new, _trim(old, new, (a, next_a, c, next_c)))
         a, c = next_a + 1, next_c + 1
+
+
+def _around_changes(before: str, after: str) -> tuple[int, list[str], list[str]]:
+    """How many lines were skipped, and each text's lines less most of their shared ends."""
+    room = min(len(before), len(after)) - _BLOCK
+    head = tail = 0
+    while head < room and before[head : head + _BLOCK] == after[head : head + _BLOCK]:
+        head += _BLOCK
+    while (
+        head + tail < room
+        and before[-tail - _BLOCK : -tail or None] == after[-tail - _BLOCK : -tail or None]
+    ):
+        tail += _BLOCK
+    start, end = head, len(before) - tail
+    for _ in range(CONTEXT + 1):
+        start = before.rfind("\n", 0, max(start - 1, 0)) + 1
+        end = before.find("\n", end) + 1 or len(before)
+    old, new = before[start:end], after[start : end + len(after) - len(before)]
+    return before.count("\n", 0, start), split_lines(old), split_lines(new)
 
 
 def _trim(old: Sequence[str], new: Sequence[str], span: Span) -> Span:
@@ -92,10 +112,13 @@ def _hunks(spans: Iterator[Span]) -> Iterator[list[Span]]:
         yield hunk
 
 
-def _render(hunk: list[Span], old: Sequence[str], new: Sequence[str]) -> Iterator[str]:
+def _render(
+    hunk: list[Span], old: Sequence[str], new: Sequence[str], skipped: int
+) -> Iterator[str]:
     (first_a, _, first_c, _), (_, last_b, _, last_d) = hunk[0], hunk[-1]
     lead, trail = min(CONTEXT, first_a), min(CONTEXT, len(old) - last_b)
-    before, after = _range(first_a - lead, last_b + trail), _range(first_c - lead, last_d + trail)
+    before = _range(skipped + first_a - lead, skipped + last_b + trail)
+    after = _range(skipped + first_c - lead, skipped + last_d + trail)
     yield f"@@ -{before} +{after} @@\n"
     position = first_a - lead
     for a, b, c, d in [*hunk, (last_b + trail, last_b + trail, 0, 0)]:

@@ -10,6 +10,7 @@ import os
 import shutil
 import subprocess
 import sysconfig
+from functools import cache
 from pathlib import Path
 
 from treadle.core.errors import ToolError
@@ -75,6 +76,7 @@ async def _finished(argv: list[str], folder: Path) -> tuple[int | None, bytes, b
     return process.returncode, output, errors
 
 
+@cache
 def _program(root: Path) -> str:
     if found := find_outside(root, "rg"):
         return found

@@ -79,14 +79,19 @@ def _as_whole_lines(text: str, old: str, *, overlapping: bool) -> Iterator[Span]
     wanted = wanted[opens : len(wanted) - closes]
     bare = "\n".join(["", *map(str.strip, lines), ""])
     needle = "\n".join(["", *wanted, ""])
-    bare_starts, starts = _line_starts(bare), _line_starts(text)
+    first = line_start = counted = 0
     for offset in _occurrences(bare, needle, 1 if overlapping else len(needle) - 1):
-        first = bisect_right(bare_starts, offset) - 1
-        last = first + len(wanted) - 1
-        start, end = starts[first], starts[last] + len(lines[last].removesuffix("\r"))
-        start -= opens + (opens and lines[first - 1].endswith("\r"))
+        passed = lines[first : first + bare.count("\n", counted, offset)]
+        first, line_start, counted = first + len(passed), line_start + _size(passed), offset
+        found = lines[first : first + len(wanted)]
+        start = line_start - opens - (opens and lines[first - 1].endswith("\r"))
+        end = line_start + _size(found) - (0 if closes else 1 + found[-1].endswith("\r"))
         if start >= 0:
-            yield start, min(starts[last + 1], len(text)) if closes else end
+            yield start, min(end, len(text))
+
+
+def _size(lines: list[str]) -> int:
+    return sum(map(len, lines)) + len(lines)
 
 
 def _line_starts(text: str) -> list[int]:

@@ -69,6 +69,7 @@ class Search(Struct, frozen=True):
     async def _lines(self, names: list[str], share: int) -> dict[str, list[str]]:
         layout = ["--with-filename", "--null", "--column", "--no-context-separator", "--text"]
         limits = [f"--max-count={share}", f"--context={self.context}"]
+        limits.append("--threads=1")  # For so few files, starting threads costs more than it saves.
         output = await self.scope.run(*layout, *limits, *self.flags, names=names)
         found = defaultdict(list)
         for name, number, column, line in re.findall(_RECORD, output):
