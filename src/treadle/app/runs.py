@@ -28,6 +28,10 @@ class Runs:
     def busy(self) -> bool:
         return self._task is not None
 
+    def require_idle(self) -> None:
+        if self.busy:
+            raise UsageError("A run is under way. Let it finish, or interrupt it first.")
+
     async def run(self, message: UserMessage | None) -> Result:
         if message and not self.busy:
             self._session.inbox.steering.append(message)

@@ -48,8 +48,7 @@ def prompts(session: Session) -> list[str]:
 async def reload(session: Session, argument: str) -> Outcome:
     from treadle.app.extensions.additions import census
 
-    if session.runs.busy:
-        raise UsageError("A run is under way. Let it end, or interrupt it first.")
+    session.runs.require_idle()
     session.reload_settings()  # Trust lapses here if the project's files have changed.
     if session.trusted or not await session.safety.offer_trust():  # Granting it reloads.
         await session.extensions.reload()

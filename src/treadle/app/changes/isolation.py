@@ -98,6 +98,5 @@ class Isolation:
 async def apply(session: Session, isolation: Isolation | None) -> Report:
     if isolation is None:
         raise UsageError("This session works in the project itself, so there is nothing to apply.")
-    if session.runs.busy:
-        raise UsageError("A run is under way. Let it finish, or interrupt it first.")
+    session.runs.require_idle()
     return await isolation.apply()

@@ -88,8 +88,8 @@ class Undoing:
         return _marks(self._session.conversation.facts.items())
 
     async def _do(self, work: Callable[[Timeline], T], *, writes: bool = True) -> T:
-        if writes and self._session.runs.busy:
-            raise UsageError("A run is under way. Let it finish, or interrupt it first.")
+        if writes:
+            self._session.runs.require_idle()
         recording, marks = self._session.changes.recording, self._marks()
 
         def recover_and_work() -> T:

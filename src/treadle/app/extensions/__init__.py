@@ -12,7 +12,6 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from treadle.core.errors import UsageError
 from treadle.core.events import Notice
 from treadle.core.findings import Finding
 from treadle.core.hooks import SessionStart
@@ -66,8 +65,7 @@ class Extensions:
         The old guards hold until the new ones do, so a failure or an interrupt lifts none.
         """
         session, old_servers = self._session, self._mcp
-        if session.runs.busy:
-            raise UsageError("A run is under way. Let it end, or interrupt it first.")
+        session.runs.require_idle()
         session.reload_settings()
         self.problems, self._templates = [], None
         self._gather(await self._run_extensions())

@@ -105,8 +105,7 @@ class History:
 
     def settle(self) -> None:
         """Get ready to leave this point. News that is still waiting belongs to it."""
-        if self._session.runs.busy:
-            raise UsageError("A run is under way. Let it finish, or interrupt it first.")
+        self._session.runs.require_idle()
         notes = self._session.inbox.notes
         if notes and self.conversation.messages:
             self.branch.extend(notes)
