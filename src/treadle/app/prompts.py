@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from treadle.config.instructions import PERSONAL, deeper_docs, project_docs
 from treadle.core.entries import STANDING, Fact, ImagesWithdrawn, Prefix
 from treadle.core.hooks import AfterTool, RequestRefused, SessionStart
-from treadle.core.messages import UserMessage, without_images
+from treadle.core.messages import Text, UserMessage, without_images
 from treadle.core.text import well_formed
 from treadle.core.workspace import resolve, shown
 from treadle.host.files import read_document
@@ -33,13 +33,17 @@ class Prompts:
         session.hooks.on(AfterTool, self._deeper_instructions)
         session.hooks.on(RequestRefused, self._withdraw_images)
 
-    async def compose(self, text: str, files: Sequence[str] = ()) -> UserMessage:
-        """A message with `files`, and each `@path` in its text, attached."""
+    async def compose(self, text: str, files: Sequence[str] = (), piped: str = "") -> UserMessage:
+        """A message with `piped`, `files`, and each `@path` in its text, attached.
+
+        Piped text is data: a log that mentions `@path` must not attach that file.
+        """
+        data = (Text(piped),) if piped else ()
         if "@" not in text and not files:
-            return UserMessage(text)
+            return UserMessage(text, data)
         from treadle.app.attachments import attach
 
-        return UserMessage(text, await attach(self._session, text, files))
+        return UserMessage(text, (*data, *await attach(self._session, text, files)))
 
     async def ensure_prefix(self) -> None:
         if self._session.conversation.prefix is None:

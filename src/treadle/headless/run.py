@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from treadle.app.runs import failure
 from treadle.app.session import Session
 from treadle.core.events import Emit, Event, Result, Status
-from treadle.core.messages import Text
 from treadle.headless.output import reserved_stdout
 from treadle.host.system import on_termination
 
@@ -64,8 +63,5 @@ async def _perform(session: Session, prompt: str, piped: str, images: Sequence[s
             return outcome if isinstance(outcome, str) else outcome.text if outcome else ""
         prompt = outcome.prompt
     await session.models.connect()
-    message = await session.prompts.compose(prompt, images)
-    if piped:  # It is data: a log that mentions `@path` must not attach that file.
-        message = replace(message, attachments=(Text(piped), *message.attachments))
-    await session.run(message)
+    await session.run(await session.prompts.compose(prompt, images, piped))
     return None

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from treadle.core.events import Result
-from treadle.core.messages import Note, Text, UserMessage
+from treadle.core.messages import Note, UserMessage
 from treadle.tui.input.secrecy import public_part
 from treadle.tui.lines import clean
 from treadle.tui.render import blocks
@@ -81,14 +80,11 @@ async def _compose(ui: Ui, text: str) -> UserMessage:
     try:
         if given.images:
             await session.models.connect()  # What an image becomes depends on the model.
-        message = await session.prompts.compose(text, given.images)
+        return await session.prompts.compose(text, given.images, given.piped)
     except BaseException:
         ui.given = Given(piped=given.piped)
         ui.hand_back([text])
         raise
-    # Piped text is data: a log that mentions `@path` must not attach that file.
-    piped = [Text(given.piped)] * bool(given.piped)
-    return replace(message, attachments=(*piped, *message.attachments))
 
 
 async def _shell(ui: Ui, command: str, tell_model: bool) -> bool:
