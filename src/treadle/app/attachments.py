@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from treadle.core.errors import ToolError, UsageError
 from treadle.core.events import Notice
 from treadle.core.messages import Content, Image, Text
-from treadle.core.tools import Call
+from treadle.core.tools import output_limit
 from treadle.core.workspace import shown
 from treadle.tools.reading.files import read
 from treadle.tools.reading.locate import locate
@@ -57,6 +57,6 @@ async def _read(session: Session, path: Path) -> list[Content]:
     name = shown(session.root, path)
     if session.hides(path):
         raise ToolError(f"{name} is hidden from the model, as a secret.")
-    page = Page.of(1, None, Call("", "read", session).output_limit)
+    page = Page.of(1, None, output_limit(session))
     output = await asyncio.to_thread(read, path, page, session)
     return [Text(f'<file path="{name}">\n{output.text}\n</file>'), *output.images]

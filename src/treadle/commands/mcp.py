@@ -11,7 +11,7 @@ from treadle.commands.base import Command, Outcome, Send
 from treadle.core.errors import UsageError
 from treadle.core.messages import UserMessage
 from treadle.core.text import one_line, printable
-from treadle.core.tools import Call
+from treadle.core.tools import output_limit
 from treadle.extensions.templates import joined, words
 from treadle.mcp import report, results
 from treadle.mcp.catalog import Prompt
@@ -50,7 +50,7 @@ async def _use(server: Server, prompt: Prompt, session: Session, argument: str) 
     if any(each.required and each.name not in arguments for each in prompt.arguments):
         raise UsageError(f"Usage: /{name} {_hint(prompt)}")
     messages = (await server.request(lambda to: to.prompt(prompt.name, arguments)))["messages"]
-    blocks, limit = [each["content"] for each in messages], Call("", name, session).output_limit
+    blocks, limit = [each["content"] for each in messages], output_limit(session)
     output = await asyncio.to_thread(results.of_blocks, blocks, server.host, limit)
     # Sent as typed text, an `@path` in the server's words would attach the user's file.
     session.steer(UserMessage(output.text, output.images))

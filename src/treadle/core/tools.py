@@ -15,6 +15,11 @@ from treadle.core.workspace import Workspace, resolve, shown
 OUTPUT_LIMIT = 50_000
 
 
+def output_limit(workspace: Workspace) -> int:
+    """The most characters that a result may have: about an eighth of a small window."""
+    return min(OUTPUT_LIMIT, max(2000, workspace.model.window // 2))
+
+
 class Effects(Struct, frozen=True):
     """Everything that a call may do. The policy judges this, and nothing else."""
 
@@ -55,8 +60,7 @@ class Call(Struct):
 
     @property
     def output_limit(self) -> int:
-        """The most characters that a result may have: about an eighth of a small window."""
-        return min(OUTPUT_LIMIT, max(2000, self.workspace.model.window // 2))
+        return output_limit(self.workspace)
 
     def resolve(self, name: str) -> Path:
         return resolve(self.workspace.root, name)
