@@ -5,9 +5,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from treadle.app.session import Session
+from treadle.cli.console import show_notices
 from treadle.config.load import home_folder
-from treadle.core.events import Event, Notice
-from treadle.headless.output import as_text
 from treadle.store import catalogue
 from treadle.undo.report import Report
 
@@ -25,7 +24,7 @@ async def main(flags: Namespace) -> int:
 async def resumed(flags: Namespace) -> AsyncIterator[Session]:
     """The session in the folder where it ran, even if another Treadle has it open."""
     folder = catalogue.folder_of(home_folder(), flags.id) if flags.id else "."
-    session = Session(folder, resume=flags.id or "latest", emit=_show_notice, isolate=False)
+    session = Session(folder, resume=flags.id or "latest", emit=show_notices, isolate=False)
     async with session:
         session.history.write_alongside()
         yield session
@@ -35,8 +34,3 @@ def show(report: Report) -> int:
     """Whatever was left alone makes it a failure, so that no script takes it for a success."""
     print(report)
     return 1 if report.left else 0
-
-
-def _show_notice(event: Event) -> None:
-    if isinstance(event, Notice):
-        as_text(event)
