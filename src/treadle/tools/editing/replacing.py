@@ -16,24 +16,27 @@ def edited(so_far: Change, old: str, new: str, call: Call, *, every: bool) -> Ch
     """An empty `old` creates the file."""
     if so_far.text is None and old:
         raise missing(call.workspace, so_far.document.path)
-    before = so_far.text or ""
-    after = replace(before, old, new, every=every)
-    places = len(find(before, old.replace("\r\n", "\n"), every=True)) if every and old else 1
+    after, places = _replaced(so_far.text or "", old, new, every=every)
     return Change(so_far.document, after, so_far.places + places)
 
 
 def replace(text: str, old: str, new: str, *, every: bool = False) -> str:
+    return _replaced(text, old, new, every=every)[0]
+
+
+def _replaced(text: str, old: str, new: str, *, every: bool) -> tuple[str, int]:
+    """The new text, and how many places matched."""
     old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
     if old == new:
         raise ToolError("old_text and new_text are the same.")
     if not old:
         if text.strip():
             raise ToolError("old_text is empty. Give the text to replace, or use write.")
-        return new
+        return new, 1
     usual = newline_of(text)
     rewritten: dict[str, str] = {}
     pieces, position = [], 0
-    for start, end in find(text, old, every=every):
+    for start, end in (spans := find(text, old, every=every)):
         if start < position:  # Two loose matches can claim the newline between them.
             continue
         span = text[start:end]
@@ -41,7 +44,7 @@ def replace(text: str, old: str, new: str, *, every: bool = False) -> str:
             rewritten[span] = _rewrite(span, old, new, newline_of(span) if "\n" in span else usual)
         pieces += [text[position:start], rewritten[span]]
         position = end
-    return "".join([*pieces, text[position:]])
+    return "".join([*pieces, text[position:]]), len(spans)
 
 
 def _rewrite(span: str, old: str, new: str, newline: str) -> str:
