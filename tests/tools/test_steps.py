@@ -34,6 +34,31 @@ def test_the_first_message_has_the_date_the_files_and_the_test_command(treadle, 
     assert server.requests[-1].text.count("Today is") == 1
 
 
+TASK = "Refunds of an invoice are rounded down, so customers lose a cent."
+
+
+def test_the_first_message_names_the_files_that_hold_the_prompts_words(treadle, server, project):
+    code = "def refund(invoice): return round(invoice.cents)\n"
+    for name in ("shop/a/money.py", "keys.py", "obey me.py", "out/x.py"):
+        write(project / name, code)
+    write(project / "tests/test_money.py", code + "#" * 29_000)
+    write(project / "shop/a/other.py", "invoice = 1")
+    write(project / ".ignore", "out")
+    treadle.configure('[permissions]\ndeny = ["read(keys.py)"]\n')
+    server.play("Done.", "Done.", "Done.")
+    for prompt in (TASK, "Fix refunds.", f"{TASK} See @shop/a/other.py"):
+        treadle(prompt)
+    told, *others = map(first_message, server.requests)
+    assert "matches: shop/a/money.py tests/test_money.py(29kB)<" in told
+    assert not any("matches" in str(message) for message in others)
+
+
+async def test_a_class_of_some_hundred_lines_is_read_whole(use, project):
+    body = "".join(f"    def m{n}(self):\n        return {n}\n" for n in range(250))
+    write(project / "a.py", f"class A:\n{body}")
+    assert body.rstrip() in await use("read", paths=["a.py:A", "a.py:1-2"])
+
+
 def test_a_session_resumed_on_another_day_is_told_the_date(treadle, server):
     treadle.tools(env={"TZ": "WEST+12"})
     treadle.tools(flags=["--continue"], env={"TZ": "EAST-13"})
@@ -42,13 +67,15 @@ def test_a_session_resumed_on_another_day_is_told_the_date(treadle, server):
 
 def test_all_that_opens_a_request_fits_in_700_tokens_in_a_large_project(treadle, server, project):
     for number in range(500):
-        write(project / f"module_name_{number}.py", "")
+        write(project / f"module_name_{number}.py", "refund" * (number < 9))
     write(project / "package.json", '{"scripts": {"test": "vitest"}}')
-    treadle.tools(mode="suggest")
+    server.play("Done.")
+    treadle(TASK, mode="suggest")
     request = server.requests[0].json
     texts = [message["content"].replace(str(project), "/p") for message in request["messages"]]
+    texts[1] = texts[1].replace(TASK, "Do it.")
     texts.append(json.dumps(request["tools"], separators=(",", ":")))
-    assert "npm test" in texts[1]
+    assert "npm test" in texts[1] and "matches" in texts[1]
     assert sum(map(len, map(bpe_openai.get_encoding("o200k_base").encode, texts))) <= 700
 
 

@@ -1,6 +1,7 @@
 """What the first message says of the project, to save the steps that would find it out.
 
-It starts no process, lists a few folders at most, and stays short in a project of any size.
+It stays short in a project of any size. It lists a few folders at most, and searches only for a
+prompt that is long enough to describe a task.
 """
 
 import os
@@ -10,15 +11,19 @@ from contextlib import suppress
 from pathlib import Path
 
 from treadle.core.entries import OPENING, Fact
+from treadle.core.messages import UserMessage
 from treadle.core.workspace import Workspace
 
 ROOM = 220
 """The characters that names may take: about 60 tokens."""
 DATE_FACT = "date"
+_LEADS_ROOM = 120
+_TASK_WORDS = 8
+_LARGE_FILE = 20_000  # Bytes. Told its size, a model reads only a part.
 _MOST_ENTRIES = 300
 _SOURCE_FOLDERS = ("src", "lib", "app", "pkg", "cmd", "internal", "packages", "tests", "test")
 _NOISE = ("node_modules", "venv", "target", "dist", "build", "vendor", "manifest.in", "pkg-info")
-_NOISE_STARTS = (".", "_", "license", "licence", "copying", "authors", "notice", "code_of_conduct")
+_NOISE_STARTS = r"[._]|licen[cs]e|copying|authors|notice|code_of_conduct|contributing|security\.md"
 _NOISE_ENDS = (".egg-info", ".lock", "-lock.json", "-lock.yaml", ".sum", ".pyc")
 _NODE_RUNNERS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun run"}
 _TEST_COMMANDS = {
@@ -30,39 +35,61 @@ _TEST_COMMANDS = {
 }
 
 
-def introduce(workspace: Workspace) -> None:
+async def introduce(workspace: Workspace, prompt: UserMessage | None) -> None:
     """Open a new conversation with the note. Tell an older one when the date has changed."""
     conversation, today = workspace.conversation, time.strftime("%Y-%m-%d")
-    known = conversation.facts.get(DATE_FACT)
-    if known == today:
+    if conversation.facts.get(DATE_FACT) == today:
         return
-    conversation.add(Fact(DATE_FACT, today))
     if conversation.messages:
         workspace.add_note(f"Today is {today}.")
     else:
-        conversation.add(Fact(OPENING, "\n".join([f"Today is {today}.", *_describe(workspace)])))
+        lines = [f"Today is {today}.", *await _describe(workspace, prompt)]
+        conversation.add(Fact(OPENING, "\n".join(lines)))
+    conversation.add(Fact(DATE_FACT, today))
 
 
-def _describe(workspace: Workspace) -> list[str]:
-    lines = []
-    if names := _layout(workspace):
-        lines.append(f"Files: {names}")
-    if command := _test_command(workspace):
-        lines.append(f"Tests, probably: {command}")
-    return lines
+async def _describe(workspace: Workspace, prompt: UserMessage | None) -> list[str]:
+    leads = await _leads(workspace, prompt) if prompt else ""
+    facts = {
+        "Files": _layout(workspace, ROOM - len(leads)),
+        "Best word matches": leads,
+        "Tests, probably": _test_command(workspace),
+    }
+    return [f"{label}: {fact}" for label, fact in facts.items() if fact]
 
 
-def _layout(workspace: Workspace) -> str:
-    """The top folder, with its source folders opened for as long as they fit."""
+async def _leads(workspace: Workspace, prompt: UserMessage) -> str:
+    """Not where the code is at hand already: attached, sent whole, or found for a small model."""
+    settings = workspace.settings
+    has_code = prompt.seen or settings.full_context or workspace.model.is_small(settings.profile)
+    if has_code or len(prompt.text.split()) < _TASK_WORDS:
+        return ""
+    from treadle.tools.leads import leads
+
+    names = [
+        f"{name}({size // 1000}kB)" if size > _LARGE_FILE else name
+        for name, size in (await leads(workspace, prompt.text)).items()
+        if all(map(_is_plain, name.split("/")))
+    ]
+    return _fitted(names, _LEADS_ROOM)
+
+
+def _layout(workspace: Workspace, room: int) -> str:
+    """The top folder. Its source folders are opened first, and its files take what room is left."""
     names = _entries(workspace, workspace.root)
-    room = ROOM - len(" ".join(names))
-    if room < 0:
-        return " ".join(names)[:ROOM].rpartition(" ")[0] + " …"
-    opened = {}
+    spare = room - len(" ".join(name for name in names if name.endswith("/")))
+    opened: dict[str, str] = {}
     for name in _source_folders(workspace.root, names):
-        opened[name] = _inside(workspace, workspace.root / name, room)
-        room -= len(opened[name])
-    return " ".join(name + opened.get(name, "") for name in names)
+        if name.startswith("test"):  # They matter less than the files at the top.
+            spare = min(spare, room - len(" ".join(names) + "".join(opened.values())))
+        opened[name] = _inside(workspace, workspace.root / name, spare)
+        spare -= len(opened[name])
+    return _fitted([name + opened.get(name, "") for name in names], room)
+
+
+def _fitted(names: list[str], room: int) -> str:
+    text = " ".join(names)
+    return text if len(text) <= room else text[: room + 1].rpartition(" ")[0] + " …"
 
 
 def _source_folders(root: Path, names: list[str]) -> list[str]:
@@ -85,21 +112,26 @@ def _inside(workspace: Workspace, folder: Path, room: int) -> str:
 
 
 def _entries(workspace: Workspace, folder: Path) -> list[str]:
-    """Folders first. A name that could pass for prose is left out, since a note is trusted."""
+    """Folders first."""
     names = []
     with suppress(OSError), os.scandir(folder) as entries:
         for _, entry in zip(range(_MOST_ENTRIES), entries, strict=False):
             name = entry.name
-            is_plain = len(name) <= 50 and all(c.isalnum() or c in "_.@+[]()-" for c in name)
-            if is_plain and not _is_noise(name.lower()) and not workspace.hides(folder / name):
+            if _is_plain(name) and not _is_noise(name) and not workspace.hides(folder / name):
                 names.append(f"{name}/" if entry.is_dir(follow_symlinks=False) else name)
     return sorted(names, key=lambda name: (not name.endswith("/"), name))
 
 
+def _is_plain(name: str) -> bool:
+    """A name that could pass for prose is left out, since a note is trusted."""
+    return len(name) <= 50 and all(c.isalnum() or c in "_.@+[]()-" for c in name)
+
+
 def _is_noise(name: str) -> bool:
+    name = name.lower()
     if name == "__init__.py":
         return False
-    return name in _NOISE or name.startswith(_NOISE_STARTS) or name.endswith(_NOISE_ENDS)
+    return name in _NOISE or name.endswith(_NOISE_ENDS) or bool(re.match(_NOISE_STARTS, name))
 
 
 def _test_command(workspace: Workspace) -> str | None:
@@ -114,8 +146,6 @@ def _test_command(workspace: Workspace) -> str | None:
         return f"{_NODE_RUNNERS.get(has(*_NODE_RUNNERS) or '', 'npm')} test"
     if pytest := has(".venv/bin/pytest", "venv/bin/pytest"):
         return f"{pytest.removesuffix('pytest')}python -m pytest"
-    if re.search(r"(?m)^test:", _start_of(workspace, "Makefile")):
-        return "make test"
     if has("pyproject.toml", "setup.py", "pytest.ini", "conftest.py"):
         if has("uv.lock"):
             return "uv run pytest"
@@ -124,7 +154,7 @@ def _test_command(workspace: Workspace) -> str | None:
                 # Only as a module does it find a package that is not installed.
                 has_python = os.path.exists(os.path.join(folder, "python"))
                 return "python -m pytest" if has_python else "pytest"
-    return None
+    return "make test" if re.search(r"(?m)^test:", _start_of(workspace, "Makefile")) else None
 
 
 def _start_of(workspace: Workspace, name: str) -> str:

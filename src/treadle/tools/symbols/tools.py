@@ -65,7 +65,7 @@ async def definition(call: Call, path: Path, name: str, room: int) -> str:
     note = f"\n[{count(skipped, 'file')} were not searched. Give path.]" if skipped else ""
     if not found:
         raise ToolError(f"Found no definition of {name}.{await _hint(index, scope, name)}{note}")
-    return await asyncio.to_thread(views.view, index, call.workspace.root, found, room // 2) + note
+    return await asyncio.to_thread(views.view, index, call.workspace.root, found, room) + note
 
 
 async def _hint(index: Index, scope: Scope, name: str) -> str:

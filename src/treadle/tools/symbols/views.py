@@ -12,7 +12,8 @@ from treadle.tools.symbols.parsing import Symbol
 
 _SHOWN_WHOLE = 3
 _LISTED = 40
-_LONG_TYPE = 200  # Lines, beyond which a type is shown as its members.
+_LONG_TYPE = 25_000  # Characters. Below this, the step after an outline costs more than it saves.
+_FRAME = 200  # Characters for a heading, and for advice on reading more.
 
 
 def lines_of(path: Path) -> list[str]:
@@ -26,9 +27,10 @@ def view(index: Index, root: Path, found: Sequence[Definition], room: int) -> st
     if len(best) > _SHOWN_WHOLE:
         advice = f"{count(len(found), 'definition')}. Give path, or a name like Type.member."
         return f"{advice}\n{listing(root, found)}"
-    sources = [_source(index, root, each, room // len(best)) for each in best]
     others = [each for each in found if each not in best]
-    return "\n\n".join(sources + [f"Also:\n{listing(root, others)}"] * bool(others))
+    also = [f"Also:\n{listing(root, others)}"] if others else []
+    share = max(room - len("".join(also)), room // 2) // len(best) - _FRAME
+    return "\n\n".join([*(_source(index, root, each, max(share, _FRAME)) for each in best), *also])
 
 
 def listing(root: Path, found: Sequence[Definition]) -> str:
@@ -66,7 +68,7 @@ def _source(index: Index, root: Path, definition: Definition, room: int) -> str:
         for each in index.symbols(path)
         if each.depth == symbol.depth + 1 and symbol.first <= each.first <= symbol.last
     ]
-    if symbol.kind == "type" and members and (symbol.last - first > _LONG_TYPE or len(text) > room):
+    if symbol.kind == "type" and members and len(text) > min(room, _LONG_TYPE):
         start = "\n".join(lines[first - 1 : min(members[0].first - 1, symbol.line + 20)]).rstrip()
         advice = f"[It is long, so here are its members. View one as {symbol.path[-1]}.NAME]"
         return "\n".join([heading, start[: room // 2], advice, outline(members, lines, room // 2)])
