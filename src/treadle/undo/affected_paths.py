@@ -10,9 +10,6 @@ from treadle.undo import repositories
 from treadle.undo.coverage import Coverage
 from treadle.undo.open_changes import status_of
 
-_NEEDS_FREE_NAME = ("mkdir", "link", "symlink")
-_NEEDS_TAKEN_NAME = ("remove", "rmdir", "mode")
-
 
 class AffectedPaths:
     def __init__(self, root: str, coverage: Coverage) -> None:
@@ -32,7 +29,8 @@ class AffectedPaths:
 
     def concerns(self, operation: FileOperation) -> bool:
         """Quick, since a package manager comes here for every file."""
-        return self._covers(operation.path) or self._covers(operation.source)
+        source = operation.source
+        return self._covers(operation.path) or (bool(source) and self._covers(source))
 
     def by(self, operation: FileOperation) -> list[str]:
         kind, path, source = operation.kind, operation.path, operation.source
@@ -43,9 +41,8 @@ class AffectedPaths:
                 self._coverage.reconsider(path)
             back = self._moved(path, source) if kind == "exchange" else ()
             return list(dict.fromkeys([*self._moved(source, path), *back]))
-        is_bound_to_fail = kind in (_NEEDS_FREE_NAME if status_of(path) else _NEEDS_TAKEN_NAME)
         is_folder = kind in ("mkdir", "rmdir") or (kind == "mode" and os.path.isdir(path))
-        if is_bound_to_fail or not self._covers(path, is_folder=is_folder):
+        if not self._covers(path, is_folder=is_folder):
             return []
         self._coverage.reconsider(path)
         return self.names_of(path) if kind in ("write", "mode") else [path]

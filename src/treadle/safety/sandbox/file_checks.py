@@ -73,7 +73,7 @@ class FileChecks:
             return
         if operation.path.startswith("/dev/") and operation.kind == "write":
             return
-        if (right == "cache" and not self.enforces) or _changes_nothing(operation):
+        if right == "cache" and not self.enforces:
             return
         if _would_work_outside(operation.path):
             kind: DenialKind = "removal" if operation.kind in _REMOVALS else "write"
@@ -112,13 +112,6 @@ class FileChecks:
         while path and path not in self._rights:
             path = path.rpartition("/")[0]
         return self._rights.get(path or "/", "read")
-
-
-def _changes_nothing(operation: FileOperation) -> bool:
-    """It fails by itself, with an error that its program expects."""
-    if operation.kind == "mkdir":
-        return os.path.lexists(operation.path)
-    return operation.kind in _REMOVALS and not os.path.lexists(operation.path)
 
 
 def _would_work_outside(path: str) -> bool:

@@ -12,6 +12,7 @@ it listens. Under Landlock it also does what mounts and a private network do for
 import errno
 import fcntl
 import os
+import re
 import socket
 import stat
 import struct
@@ -25,6 +26,7 @@ from pathlib import Path
 from treadle.core.shell import FileOperation
 from treadle.safety.sandbox import listening, notifications, seccomp
 from treadle.safety.sandbox.denials import Denial
+from treadle.safety.sandbox.file_calls import path_at, read_memory, signed
 from treadle.safety.sandbox.file_checks import FileChecks
 from treadle.safety.sandbox.layout import Layout, folders_above
 
@@ -59,9 +61,10 @@ _ATTRIBUTES: dict[str, _Call] = {
 }
 _COLUMN = seccomp.ARCHITECTURES.get(os.uname().machine, (0, 0))[0]
 _BY_NUMBER = {call[0][_COLUMN]: (name, call) for name, call in (_OPENS | _ATTRIBUTES).items()}
-_CURRENT_FOLDER, _NO_FOLLOW, _MAX_LINKS, _DNS = -100, 0x100, 40, 53
+_NO_FOLLOW, _MAX_LINKS, _DNS = 0x100, 40, 53
 _ADD_DESCRIPTOR, _IN_ITS_PLACE = 0x40182103, 1
 _CONNECT_SECONDS = 2
+_DESCRIPTOR = re.compile(r"/proc/\d+/(cwd|fd/\d+)")
 # The C library tries these unbidden, and does without them.
 _OPTIONAL_SOCKETS = ("/nscd/", "/systemd/", "/dev/log", "/sss/")
 
@@ -100,10 +103,9 @@ class SyscallChecks:
         arguments = syscall.arguments
         follows = name[0] != "l" and (flags is None or not arguments[flags] & _NO_FOLLOW)
         try:
-            address = 0 if text is None else arguments[text]
-            given = _read(syscall, address, 4096) if address else b""
-            start = _CURRENT_FOLDER if folder is None else notifications.signed(arguments[folder])
-            path, is_secret = self._walk(syscall.pid, start, given.partition(b"\0")[0], follows)
+            given = path_at(syscall.pid, (folder, text), arguments)
+            is_descriptor = _DESCRIPTOR.fullmatch(given) is not None
+            path, is_secret = self._walk(syscall.pid, given, follows or is_descriptor)
             if is_secret and name in _OPENS:
                 self._files.log.note(Denial("secret", Path(path)))
                 return errno.EACCES
@@ -124,10 +126,8 @@ class SyscallChecks:
                 marks[(status := os.lstat(path)).st_dev, status.st_ino] = right == "hidden"
         return marks
 
-    def _walk(self, pid: int, folder: int, name: bytes, follows: bool) -> tuple[str, bool]:
+    def _walk(self, pid: int, whole: str, follows: bool) -> tuple[str, bool]:
         """Where a name leads for that process, for which `/proc/self` is its own folder."""
-        start = f"/proc/{pid}/cwd" if folder == _CURRENT_FOLDER else f"/proc/{pid}/fd/{folder}"
-        whole = os.fsdecode(name) if name.startswith(b"/") else f"{start}/{os.fsdecode(name)}"
         waiting, links = whole.split("/")[::-1], 0
         trail = [("", False)]
         while waiting:
@@ -148,7 +148,8 @@ class SyscallChecks:
         return trail[-1][0] or "/", trail[-1][1]
 
     def _connect(self, syscall: notifications.Notification) -> int | None:
-        address = _read(syscall, syscall.arguments[1], min(syscall.arguments[2] & 0xFFFF, 128))
+        size = min(syscall.arguments[2] & 0xFFFF, 128)
+        address = read_memory(syscall.pid, syscall.arguments[1], size)
         (family,) = struct.unpack_from("H", address)
         if family == socket.AF_UNIX:
             self._note_socket(os.fsdecode(address[2:].partition(b"\0")[0]))
@@ -186,16 +187,8 @@ def _is_this_machine(host: IPv4Address | IPv6Address) -> bool:
     return plain.is_loopback or plain.is_unspecified
 
 
-def _read(syscall: notifications.Notification, address: int, size: int) -> bytes:
-    memory = os.open(f"/proc/{syscall.pid}/mem", os.O_RDONLY)
-    try:
-        return os.pread(memory, size, address)
-    finally:
-        os.close(memory)
-
-
 def _hand_over(syscall: notifications.Notification, family: int, address: tuple[str, int]) -> int:
-    descriptor = notifications.signed(syscall.arguments[0])
+    descriptor = signed(syscall.arguments[0])
     with open(f"/proc/{syscall.pid}/fdinfo/{descriptor}") as about:
         flags = next(int(line.split()[1], 8) for line in about if line.startswith("flags:"))
     with socket.socket(family) as connection:
