@@ -32,7 +32,7 @@ def everything_in(home):
 @pytest.mark.parametrize("observe", ["true", "false"])
 def test_nothing_of_a_deleted_session_is_left(treadle, project, home, observe):
     treadle.configure(f"[undo]\nobserve = {observe}")
-    write(home / "history.jsonl", '"Keep the otter."\n"Find the heron."\n')
+    write(home / "history.jsonl", '"Keep the otter."\n"Find the heron."\n"/goal the heron"\n')
     start(treadle, "Keep the otter.", call("write", path="kept", content="otter"))
     doomed = start(
         treadle,

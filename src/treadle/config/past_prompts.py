@@ -56,9 +56,16 @@ class PastPrompts:
 
 
 def forget_prompts(home: Path, messages: Collection[str]) -> None:
-    """Take out of the file the prompts that became these messages."""
+    """Take out of the file the prompts that became these messages, through a command too."""
     prompts, sent = _read(home / FILE_NAME), {redact(text).strip() for text in messages}
-    kept = [prompt for prompt in prompts if prompt.strip() not in sent]
+
+    def was_sent(prompt: str) -> bool:
+        if not prompt.startswith(("/", "!")):
+            return prompt in sent
+        words = prompt.split()[1:] if prompt.startswith("/") else prompt.lstrip("!").split()
+        return bool(words) and any(all(word in message for word in words) for message in sent)
+
+    kept = [prompt for prompt in prompts if not was_sent(prompt.strip())]
     if kept != prompts:
         files.write(home / FILE_NAME, msgspec.json.Encoder().encode_lines(kept), mode=0o600)
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from treadle.config.past_prompts import forget_prompts
 from treadle.core.entries import Entry, Fact
 from treadle.core.errors import Halted, UsageError
-from treadle.core.messages import Message, UserMessage
+from treadle.core.messages import Message, Note, UserMessage
 from treadle.history.store.catalogue import Saved
 from treadle.history.store.claim import Claim
 from treadle.history.store.database import Database
@@ -42,7 +42,7 @@ def delete_session(database: Database, saved: Saved) -> None:
             )
         try:
             _erase_runs(home, marks_on(own).keys() - marks_on(shared).keys(), saved.folder)
-            forget_prompts(home, {e.text for e in own if isinstance(e, UserMessage)})
+            forget_prompts(home, {e.text for e in own if isinstance(e, UserMessage | Note)})
             _remove_logs(home / LOGS, own)
         except (sqlite3.Error, OSError) as error:
             raise Halted(f"Cannot delete session {saved.id}: {error}.") from None
