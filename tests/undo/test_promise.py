@@ -6,12 +6,13 @@ import signal
 import sqlite3
 import subprocess
 import sys
+import threading
 from contextlib import closing
 
 import pytest
 
 from harness.driver import COMMAND, commit_all, git, wait_until, write
-from harness.server import bash, call
+from harness.server import bash, call, calls
 from treadle.commands.dispatch import execute
 from treadle.core.errors import UsageError
 from treadle.core.events import Notice
@@ -43,6 +44,7 @@ def ignored(project):
         "rm -rf data app.sqlite",
         "echo oops > data/raw.csv",
         "mkdir fixtures; mv data/raw.csv fixtures/",
+        "rm -r data app.sqlite; mkfifo data app.sqlite new",
         "mkdir shared; mv config shared/ && cd shared && ln -s config ../config",
     ],
 )
@@ -54,6 +56,14 @@ def test_ignored_and_moved_files_come_back(treadle, project, tree, ignored, way,
 
     assert (treadle.command("undo").code, tree()) == (0, before)
     assert (treadle.command("redo").code, tree()) == (0, after) != (0, before)
+
+
+def test_what_a_socket_took_the_place_of_comes_back(treadle, tree, ignored, way):
+    listen = f"{sys.executable} -c 'import socket, sys; socket.socket(1).bind(sys.argv[1])'"
+    before = tree()
+    treadle.tools(bash(f"rm -r data app.sqlite; {listen} data; {listen} app.sqlite"))
+    assert tree()["data"] != before["data"]
+    assert (treadle.command("undo").code, tree()) == (0, before)
 
 
 def test_large_files_come_back(treadle, project, home, tree, way):
@@ -265,20 +275,24 @@ def test_a_conflict_is_tried_again_and_never_passed_over_unasked(treadle, projec
     assert os.listdir(project) == ["file"]
 
 
-async def test_overlapping_calls_on_one_file_are_undone_and_shown_once(treadle, server, project):
-    file = write(project / "file", LINES)
-    async with treadle.session() as session:
-        changes = session.changes
+def test_sub_agents_that_edit_adjacent_lines_are_undone_and_shown_once(treadle, server, project):
+    file, together = write(project / "file", LINES), threading.Barrier(2, timeout=60)
 
-        async def two_at_once():
-            async with changes._step([str(file)]), changes._step([str(file)]):
-                file.write_text(LINES.replace("line 2", "one"))
-                async with changes._step([str(file)]):
-                    file.write_text(file.read_text().replace("line 3", "two"))
+    def answer(request):
+        asked = request.messages[1]["content"].split("\n")[-1]
+        if request.messages[-1]["role"] == "tool":
+            return "Done."
+        if asked == "Go.":
+            return calls(*(call("task", prompt=f"line {number}") for number in (2, 3)))
+        together.wait()
+        return edit("file", asked, asked.upper())
 
-        await session.runs.perform(two_at_once)
-        assert (await changes.diff()).count("+one") == 1
-        assert not (await changes.undo()).left
+    server.routes["/v1/chat/completions"] = answer
+    treadle("Go.")
+
+    shown = treadle.command("diff").out
+    assert (shown.count("+LINE 2"), shown.count("+LINE 3")) == (1, 1)
+    assert treadle.command("undo").code == 0
     assert file.read_text() == LINES
 
 

@@ -47,7 +47,7 @@ class Log(Struct):
     def work(self, run: str, first: int, last: int) -> list[Change]:
         """The changes of these steps that there is any sense in taking back."""
         changes = [change for change in self.changes(run, first, last) if not change.is_litter]
-        return repositories.undoable(changes, self.store.bytes_of)
+        return repositories.undoable(changes, self.store)
 
     def latest_row(self) -> int:
         query = "SELECT id FROM changes WHERE open_in IS NULL ORDER BY id DESC LIMIT 1"

@@ -83,7 +83,7 @@ def by_path(root: Path, changes: Iterable[Change]) -> dict[str, FileChange]:
     files: dict[str, FileChange] = {}
     for path, chain in joined.items():
         before, after = chain[0].before, chain[-1].after
-        is_file = before.is_stored or after.is_stored
+        is_file = not {before.kind, after.kind} <= {"folder", "absent"}
         kind: _Kind = (
             "created" if before == ABSENT else "deleted" if after == ABSENT else "modified"
         )

@@ -1,6 +1,7 @@
 """What undo may do inside `.git` and its kin.
 
 - It puts back what was lost: a whole repository, objects and refs, or a file that was garbled.
+- It takes back staging, settings and a merge that was begun or given up (`git_state`).
 - It never moves a ref that exists, so commits stay, whoever made them.
 - It removes a repository only whole, and only if nobody has added to it.
 """
@@ -14,6 +15,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from treadle.undo import git_state
+from treadle.undo.store import Store
 from treadle.undo.versions import ABSENT, Change, Version, chains
 
 REPOSITORY_NAMES = (".git", ".hg", ".svn", ".jj")
@@ -32,9 +35,6 @@ _LASTING = re.compile(
     r"|(refs/(?!bisect/|rewritten/)|logs/|lfs/|hooks/|info/|modules/|worktrees/)"
 )
 
-Read = Callable[[Version], bytes | None]
-"""None unless it is a file whose bytes are at hand."""
-
 
 def folder_of(path: str) -> str:
     """The `.git` that the path is, or is in. Empty if there is none."""
@@ -46,19 +46,33 @@ def is_scratch(path: str) -> bool:
     return _SCRATCH.search(path) is not None
 
 
-def undoable(changes: list[Change], read: Read) -> list[Change]:
+def undoable(changes: list[Change], store: Store) -> list[Change]:
     """Without the ordinary work of git, such as a commit."""
     groups: dict[str, list[Change]] = {}
     for change in changes:
         groups.setdefault(folder_of(change.path), []).append(change)
     kept = groups.pop("", [])
     for folder, group in groups.items():
-        kept += _undoable_in(folder, group, read)
+        kept += _undoable_in(folder, group, store)
     return kept
 
 
+def mergeable(
+    folder: str, wanted: Mapping[str, list[Change]], current: Callable[[str], Version], store: Store
+) -> list[str]:
+    """The paths to leave to `git_state`: none while the repository comes or goes as a whole."""
+
+    def is_sound(path: str) -> bool:
+        versions = (wanted[path][0].before, wanted[path][-1].after, current(path))
+        return not any(_is_garbled(_name_in(folder, path), each, store) for each in versions)
+
+    if folder in wanted or os.path.join(folder, "HEAD") in wanted:
+        return []
+    return [path for path in wanted if git_state.name_of(path) and is_sound(path)]
+
+
 def allowed(
-    folder: str, wanted: Mapping[str, list[Change]], current: Callable[[str], Version], read: Read
+    folder: str, wanted: Mapping[str, list[Change]], current: Callable[[str], Version], store: Store
 ) -> list[Change] | None:
     """What may be done of these chains. None if they would remove somebody's later work."""
     steps = {
@@ -74,7 +88,7 @@ def allowed(
 
     def may_replace(step: Change) -> bool:
         name = _name_in(folder, step.path)
-        is_ref = _REF.search(name) and not _is_garbled(name, step.before, read)
+        is_ref = _REF.search(name) and not _is_garbled(name, step.before, store)
         return _is_as_left(step, wanted) and not is_ref
 
     return [
@@ -85,12 +99,13 @@ def allowed(
     ]
 
 
-def _undoable_in(folder: str, changes: list[Change], read: Read) -> list[Change]:
-    own = [change for change in changes if change.path == folder]
-    if own and own[0].before.kind != "folder":  # The run made it, or it is a worktree's pointer.
+def _undoable_in(folder: str, changes: list[Change], store: Store) -> list[Change]:
+    head, first = os.path.join(folder, "HEAD"), {c.path: c.before for c in reversed(changes)}
+    # The run made it, or it is a worktree's pointer. One that came and went may be half recorded.
+    if (folder in first and first[folder].kind != "folder") or first.get(head) == ABSENT:
         return changes
-    joined, gone = chains(changes), {c.path: c for c in changes if c.after == ABSENT}
-    if folder in gone or os.path.join(folder, "HEAD") in gone:
+    gone = {change.path: change for change in changes if change.after == ABSENT}
+    if folder in gone or head in gone:
         # As it was when it went: only that is sure to be a whole repository.
         last = {change.path: change.after for change in changes}
         # But a config or hook that the run wrote was never reviewed, and would run outside.
@@ -100,29 +115,41 @@ def _undoable_in(folder: str, changes: list[Change], read: Read) -> list[Change]
             if (path := change.path) in gone and _CONTROL.match(_name_in(folder, path))
         }
         return [replace(change, after=last[path]) for path, change in gone.items()]
+    whole = [replace(chain[0], after=chain[-1].after) for chain in chains(changes).values()]
+    head_has_moved = any(_moves_head(_name_in(folder, each.path), each, store) for each in whole)
     return [
-        replace(chain[0], after=chain[-1].after)
-        for path, chain in joined.items()
-        if _is_loss(_name_in(folder, path), chain[0].before, chain[-1].after, read)
+        change
+        for change in whole
+        if _is_loss(_name_in(folder, change.path), change.before, change.after, store)
+        or git_state.is_work(store, change, head_has_moved=head_has_moved)
     ]
 
 
-def _is_loss(name: str, before: Version, after: Version, read: Read) -> bool:
+def _moves_head(name: str, change: Change, store: Store) -> bool:
+    """To another commit, as the last line of its log says. A table of refs cannot be read."""
+    if not name.endswith("logs/HEAD"):
+        return name.startswith("reftable/")
+    logs = (store.bytes_of(version) or b"\n" for version in (change.before, change.after))
+    before, after = (log.splitlines()[-1].split()[1:2] for log in logs)
+    return before != after
+
+
+def _is_loss(name: str, before: Version, after: Version, store: Store) -> bool:
     if after == ABSENT:
         is_file_or_top = before.is_stored or (before.kind == "folder" and "/" not in name)
         return is_file_or_top and _LASTING.match(name) is not None
     if not before.is_stored or before.content == after.content:
         return False
-    return bool(_OBJECT.search(name)) or name == "info/exclude" or _is_garbled(name, after, read)
+    return bool(_OBJECT.search(name)) or name == "info/exclude" or _is_garbled(name, after, store)
 
 
-def _is_garbled(name: str, version: Version, read: Read) -> bool:
+def _is_garbled(name: str, version: Version, store: Store) -> bool:
     """Git would not have written this. A `sed -i` over every file in the project would."""
-    if name == "index" and (data := read(version)) is not None:
+    if name == "index" and (data := store.bytes_of(version)) is not None:
         sums = (sha1(data[:-20]).digest(), sha256(data[:-32]).digest(), bytes(20))
         return not data.endswith(sums)  # Zeros, with `index.skipHash`.
     for names, form in _WELL_FORMED.items():
-        if re.fullmatch(names, name) and (data := read(version)) is not None:
+        if re.fullmatch(names, name) and (data := store.bytes_of(version)) is not None:
             return not re.fullmatch(form, data)
     return False
 

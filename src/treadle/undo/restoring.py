@@ -14,8 +14,7 @@ from itertools import takewhile
 from msgspec import Struct
 
 from treadle.host import files
-from treadle.undo import repositories
-from treadle.undo.merging import carry
+from treadle.undo import git_state, merging, repositories
 from treadle.undo.open_changes import status_of
 from treadle.undo.store import Damaged, Store
 from treadle.undo.versions import ABSENT, Cause, Change, Version, chains
@@ -50,6 +49,9 @@ class Plan(Struct):
             if path not in spared and folder not in spared and path not in self.left:
                 groups.setdefault(folder, {})[path] = chain
         ordinary = groups.pop("", {})
+        for folder, group in groups.items():
+            for path in repositories.mergeable(folder, group, self._current, self.store):
+                ordinary[path] = group.pop(path)
         added = [change for path, chain in ordinary.items() if (change := self._carry(path, chain))]
         for folder, group in groups.items():
             added += self._in_repository(folder, group)
@@ -78,6 +80,7 @@ class Plan(Struct):
         if not chain:
             return None
         current = self._current(path, exact_case=cause != Cause.TOOL)
+        carry = git_state.carry if repositories.folder_of(path) else merging.carry
         result: Version | None = current
         try:
             for change in chain:
@@ -95,7 +98,7 @@ class Plan(Struct):
     def _in_repository(self, folder: str, wanted: dict[str, list[Change]]) -> list[Change]:
         if any(change.gap for chain in wanted.values() for change in chain):
             self._give_up(folder, "not all of it is covered")
-        allowed = repositories.allowed(folder, wanted, self._current, self.store.bytes_of)
+        allowed = repositories.allowed(folder, wanted, self._current, self.store)
         if allowed is None:
             self._give_up(folder, "the repository has changed since")
         return allowed or []

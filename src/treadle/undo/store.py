@@ -19,7 +19,7 @@ from treadle.core.errors import TreadleError
 from treadle.host.sqlite import Lease, connect, pragma, writing
 from treadle.undo import suspending
 from treadle.undo.large_files import LARGE_FROM, READ_WHOLE, LargeFiles, digest_of
-from treadle.undo.versions import ABSENT, LARGE, SPECIAL, UNREADABLE, Version
+from treadle.undo.versions import ABSENT, LARGE, UNREADABLE, Version
 
 FILE_NAME = "undo.db"
 LARGEST = READ_WHOLE
@@ -122,7 +122,7 @@ class Store:
             if stat.S_ISLNK(status.st_mode):
                 return Version("link", 0, self.put(os.fsencode(os.readlink(path))))
             if not stat.S_ISREG(status.st_mode):
-                return SPECIAL
+                return Version("pipe", mode) if stat.S_ISFIFO(status.st_mode) else ABSENT
             if status.st_size < LARGE_FROM:
                 with _opened(path, mode) as file:
                     return Version("file", mode, self.put(file.readall()))

@@ -10,7 +10,7 @@ from typing import Literal, cast
 from msgspec import Struct
 from msgspec.structs import replace
 
-Kind = Literal["absent", "file", "link", "folder", "unknown"]
+Kind = Literal["absent", "file", "link", "folder", "pipe", "unknown"]
 
 
 class Version(Struct, frozen=True, gc=False):
@@ -38,6 +38,7 @@ IGNORED = Version("unknown", content="ignored")
 LARGE = Version("unknown", content="over the size limit")
 CROWDED = Version("unknown", content="the project is too large")
 SPECIAL = Version("unknown", content="not a regular file")
+"""Only in what version 1 of the store recorded. A socket or a device now counts as absent."""
 UNREADABLE = Version("unknown", content="unreadable")
 MOVED_IN = Version("unknown", content="moved from a path that is not covered")
 LATE = Version("unknown", content="changed after the crash")

@@ -3,6 +3,7 @@
 import errno
 import os
 import stat
+import sys
 from collections import Counter
 from contextlib import suppress
 from functools import cached_property
@@ -67,8 +68,14 @@ class Writing:
             return
         self._make_folder(path.rpartition(os.sep)[0])
         now = self._confirm_unchanged(change)
+        if now == ABSENT and not version.is_stored:
+            Path(path).unlink(missing_ok=True)  # A socket.
         if version.kind == "folder":
             Path(path).mkdir(version.mode | 0o700, exist_ok=True)
+        elif version.kind == "pipe" and sys.platform != "win32":
+            if now.kind != "pipe":
+                os.mkfifo(path)
+            os.chmod(path, version.mode)
         elif version.kind == "link":
             target = self._store.small(version.content) or b""
             files.put_link(Path(path), os.fsdecode(target))
@@ -96,9 +103,7 @@ class Writing:
             if data is None:
                 self._restore_large(path, Path(staged), version)
             else:
-                with open(os.open(staged, _NEW_FILE, 0o600), "wb", buffering=0) as file:
-                    while data := data[file.write(data) :]:
-                        pass
+                _write_new(staged, data)
             os.chmod(staged, version.mode)
             os.replace(staged, path)
         except OSError:
@@ -142,6 +147,15 @@ class Writing:
                 return
         self.left[change.path] = f"cannot write: {error.strerror or error}"
         self.failed = self.failed or bool(error.errno)
+
+
+def _write_new(path: str, data: bytes) -> None:
+    descriptor = os.open(path, _NEW_FILE, 0o600)
+    try:
+        while data := data[os.write(descriptor, data) :]:
+            pass
+    finally:
+        os.close(descriptor)
 
 
 def _is_small_and_linked(path: str) -> bool:

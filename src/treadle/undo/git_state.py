@@ -1,0 +1,122 @@
+"""The files in `.git` that undo merges: what is staged, the settings, and a merge under way.
+
+Git rewrites the index and `packed-refs` whole, for any reason, so they are compared by entry.
+"""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from msgspec.structs import replace
+
+from treadle.host.git import git
+from treadle.undo import merging
+from treadle.undo.store import Store
+from treadle.undo.versions import ABSENT, Change, Version
+
+_STATE = re.compile(
+    r"/\.git/((modules|worktrees)/((?!/refs/).)+/)?(?P<name>index|config|packed-refs"
+    r"|(MERGE|CHERRY_PICK|REVERT)_HEAD|MERGE_(MSG|MODE|RR)|SQUASH_MSG|AUTO_MERGE)$"
+)
+_BRANCH_SECTION = re.compile(rb'(?m)^\[branch ".*\n([^\[\n].*\n)*')
+_PACKED_REF = re.compile(rb"(?m)^(\w+ (\S+)\n(?:\^\w+\n)?)")
+
+_Entries = dict[bytes, bytes]
+
+
+def name_of(path: str) -> str:
+    """Empty if it is not one of these files."""
+    match = _STATE.search(path.replace(os.sep, "/"))
+    return match["name"] if match else ""
+
+
+def is_work(store: Store, change: Change, *, head_has_moved: bool) -> bool:
+    """Whether to take it back. Commits and branches stay, and so does what belongs with them."""
+    name = name_of(change.path)
+    if not name or change.gap:
+        return False
+    before, after = (store.bytes_of(each) or b"" for each in (change.before, change.after))
+    if name == "config":
+        return bool(before) and _BRANCH_SECTION.sub(b"", before) != _BRANCH_SECTION.sub(b"", after)
+    if name == "packed-refs":
+        return bool(_packed(before).keys() - _packed(after).keys())
+    if name == "index" and not head_has_moved:
+        return _staged(store, change.path, change.before) != _staged(
+            store, change.path, change.after
+        )
+    return not head_has_moved
+
+
+def carry(store: Store, change: Change, current: Version) -> Version | None:
+    """What `current` becomes with the change made to it. None if the two overlap."""
+    name = name_of(change.path)
+    if name not in ("index", "packed-refs") or current == ABSENT:
+        return merging.carry(store, change, current)
+    data = _restage(store, change, current) if name == "index" else _repack(store, change, current)
+    return None if data is None else replace(current, content=store.put(data))
+
+
+def _repack(store: Store, change: Change, current: Version) -> bytes:
+    """Refs are only added, so none moves."""
+    base, wanted, now = (store.bytes_of(v) or b"" for v in (change.before, change.after, current))
+    lost = _packed(wanted).keys() - _packed(base).keys() - _packed(now).keys()
+    refs = _packed(wanted) | _packed(now)
+    return b"".join(refs[name] for name in sorted({*lost, *_packed(now)})) if lost else now
+
+
+def _packed(data: bytes) -> _Entries:
+    return {name: lines for lines, name in _PACKED_REF.findall(data)}
+
+
+def _restage(store: Store, change: Change, current: Version) -> bytes | None:
+    """A path that the user has staged since stays as they staged it."""
+    base, wanted, now = (
+        _staged(store, change.path, each) for each in (change.before, change.after, current)
+    )
+    if base is None or wanted is None or now is None:
+        return None
+    due = [p for p in base | wanted if now.get(p) == base.get(p) != wanted.get(p)]
+    # Mode 0 removes a path at every stage.
+    removals = (b"0 %s\t%s\0" % (now[path].split()[1], path) for path in due if path in now)
+    lines = b"".join([*removals, *(wanted.get(path, b"") for path in due)])
+    with _index(store, current) as index:
+        done = _git(change.path, index, "update-index", "-z", "--index-info", stdin=lines)
+        return None if done is None else index.read_bytes()
+
+
+def _staged(store: Store, path: str, version: Version) -> _Entries | None:
+    """Each path's lines: one, or up to three in a conflict. None if git cannot read them."""
+    with _index(store, version) as index:
+        listing = _git(path, index, "ls-files", "--stage", "-z")
+    entries: _Entries = {}
+    for line in (listing or b"").split(b"\0")[:-1]:
+        name = line.partition(b"\t")[2]
+        entries[name] = entries.get(name, b"") + line + b"\0"
+    return None if listing is None else entries
+
+
+@contextmanager
+def _index(store: Store, version: Version) -> Iterator[Path]:
+    with TemporaryDirectory(dir=store.folder) as folder:
+        index = Path(folder, "index")
+        if version != ABSENT:
+            index.write_bytes(store.bytes_of(version) or b"")
+        yield index
+
+
+def _git(path: str, index: Path, *arguments: str, stdin: bytes = b"") -> bytes | None:
+    """With an empty working tree, so that no filter runs."""
+    env = {
+        "GIT_DIR": os.path.dirname(path),
+        "GIT_INDEX_FILE": str(index),
+        "GIT_WORK_TREE": str(index.parent),
+        "GIT_ALLOW_PROTOCOL": "none",
+    }
+    try:
+        done = git(index.parent, *arguments, env=env, stdin=stdin)
+    except FileNotFoundError:
+        return None
+    return None if done.returncode else done.stdout
