@@ -35,24 +35,52 @@ def make_project(folder: Path, files: int) -> Path:
     return folder
 
 
-async def copy(scratch: Path) -> None:
-    project, ours, gits = make_project(scratch / "large", FILES), [], []
+def copy(scratch: Path) -> None:
+    project = make_project(scratch / "large", FILES)
+    print(heading([f"A copy of {FILES:,} files", "Treadle, s", "`git worktree add`, s", "Ratio"]))
+    for title, is_cached in (("Files in the cache", True), ("Files on the disk", False)):
+        print(row([title, *map(number, copy_times(project, is_cached=is_cached))]))
+    print()
+
+
+def copy_times(project: Path, *, is_cached: bool) -> list[float]:
+    """The medians of interleaved pairs: Treadle's seconds, git's, and their ratio."""
+    rounds = []
     for _ in range(ROUNDS):
-        os.sync()
-        started = time.perf_counter()
-        add = ["git", "worktree", "add", "-q", "--detach", scratch / "worktree"]
-        await asyncio.to_thread(subprocess.run, add, cwd=project, check=True)
-        gits.append(time.perf_counter() - started)
-        os.sync()
-        started = time.perf_counter()
-        async with Session(project, isolate=True) as session:
-            ours.append(time.perf_counter() - started)
-            require(sum(1 for _ in session.root.glob("part*/*/*.py")) == FILES, "files are missing")
-        remove = ["git", "worktree", "remove", scratch / "worktree"]
-        await asyncio.to_thread(subprocess.run, remove, cwd=project, check=True)
-    print(heading([f"A copy of {FILES:,} files", "Median seconds"]))
-    print(row(["Treadle", number(statistics.median(ours))]))
-    print(row(["`git worktree add`", number(statistics.median(gits))]), end="\n\n")
+        set_cached(project, is_cached)
+        gits = add_worktree(project)
+        set_cached(project, is_cached)
+        ours = asyncio.run(isolate(project))
+        rounds.append((ours, gits, ours / gits))
+    return list(map(statistics.median, zip(*rounds, strict=True)))
+
+
+def set_cached(project: Path, is_cached: bool) -> None:
+    """Git's own files too."""
+    os.sync()
+    for folder, _, names in os.walk(project):
+        for name in names:
+            with open(os.path.join(folder, name), "rb", 0) as file:
+                if is_cached:
+                    file.read()
+                else:
+                    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def add_worktree(project: Path) -> float:
+    started, folder = time.perf_counter(), project.with_name("worktree")
+    subprocess.run(["git", "worktree", "add", "-q", "--detach", folder], cwd=project, check=True)
+    seconds = time.perf_counter() - started
+    subprocess.run(["git", "worktree", "remove", "--force", folder], cwd=project, check=True)
+    return seconds
+
+
+async def isolate(project: Path) -> float:
+    started = time.perf_counter()
+    async with Session(project, isolate=True) as session:
+        seconds = time.perf_counter() - started
+        require(sum(1 for _ in session.root.glob("part*/*/*.py")) == FILES, "files are missing")
+    return seconds
 
 
 def proportional_mb(pid: int) -> float:
@@ -118,7 +146,7 @@ def main() -> None:
     with TemporaryDirectory() as folder:
         os.environ.update(TREADLE_HOME=f"{folder}/home", TREADLE_DISABLE_DISCOVERY="1")
         if "copy" in wanted:
-            asyncio.run(copy(Path(folder)))
+            copy(Path(folder))
         if "agents" in wanted:
             agents(Path(folder))
 

@@ -1,18 +1,23 @@
 """Copying many files, and adding each one's bytes to a part of the base.
 
-In a large project this also runs as a script, once for each core, since threads would wait for
-each other. So it imports only the standard library.
+In a large project this also runs as a script, in several processes, since threads would wait for
+each other. So it imports only the standard library. It makes bare system calls, since a file object
+makes more of them than a small file needs.
 """
 
 import os
 import pickle
 import stat
 import sys
+from collections.abc import Generator
+from contextlib import closing
 
 Copied = tuple[str, int, int, int, int]
 """A file's name and mode, its start and size in the part, and its copy's stamp."""
 _BINARY = getattr(os, "O_BINARY", 0)
 _NEW = os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY
+_BATCH = 16 if sys.platform == "linux" else 1
+_READ_AHEAD = 1 << 20
 
 
 def stamp(status: os.stat_result) -> int:
@@ -25,33 +30,42 @@ def copy_files(top: str, copy: str, names: list[str], part: str, room: float) ->
     """It stops at the first file that there is no `room` for, which is listed but not read."""
     copied: list[Copied] = []
     end = 0
-    with open(part, "wb", 1 << 20) as contents:
-        for name in names:
-            try:
-                status, data = _read(f"{top}/{name}", room - end)
-            except FileNotFoundError:  # Somebody has removed it since it was listed.
-                continue
-            if data is None:
+    with open(part, "wb", 1 << 20) as contents, closing(_opened(top, names)) as readers:
+        for name, reader in readers:
+            status = os.fstat(reader)
+            if end + status.st_size > room:
                 return [*copied, (name, status.st_mode, end, status.st_size, 0)]
+            data = _read(reader, status.st_size)
             stamped = stamp(_write(f"{copy}/{name}", data, status))
             copied.append((name, status.st_mode, end, len(data), stamped))
             end += contents.write(data)
     return copied
 
 
-def _read(path: str, room: float) -> tuple[os.stat_result, bytes | None]:
-    """With bare system calls, since a file object makes more of them than a small file needs."""
-    reader = os.open(path, os.O_RDONLY | _BINARY)
-    try:
-        status = os.fstat(reader)
-        if status.st_size > room:
-            return status, None
-        data = os.read(reader, status.st_size)
-        while len(data) < status.st_size and (more := os.read(reader, status.st_size)):
-            data += more
-        return status, data
-    finally:
-        os.close(reader)
+def _opened(top: str, names: list[str]) -> Generator[tuple[str, int], None, None]:
+    """The disk is asked for a batch at once. Read one by one, uncached files take thrice as long."""
+    for start in range(0, len(names), _BATCH):
+        readers = {}
+        try:
+            for name in names[start : start + _BATCH]:
+                try:
+                    readers[name] = os.open(f"{top}/{name}", os.O_RDONLY | _BINARY)
+                except FileNotFoundError:  # Somebody has removed it since it was listed.
+                    continue
+            if sys.platform == "linux":
+                for reader in readers.values():
+                    os.posix_fadvise(reader, 0, _READ_AHEAD, os.POSIX_FADV_WILLNEED)
+            yield from readers.items()
+        finally:
+            for reader in readers.values():
+                os.close(reader)
+
+
+def _read(reader: int, size: int) -> bytes:
+    data = os.read(reader, size)
+    while len(data) < size and (more := os.read(reader, size)):
+        data += more
+    return data
 
 
 def _write(path: str, data: bytes, like: os.stat_result) -> os.stat_result:
