@@ -183,7 +183,7 @@ class Runs:
     async def _converse(self) -> None:
         steps, workspace = self._steps, self._steps.workspace
         await steps.models.connect()
-        await self._prompts.ensure_prefix()
+        await self._prompts.ensure_prefix(self._inbox.steering)
         model = steps.models
         if not model.info.is_small(workspace.settings.profile):
             return await self._loop(model)
