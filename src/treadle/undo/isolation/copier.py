@@ -43,7 +43,7 @@ def copy_files(top: str, copy: str, names: list[str], part: str, room: float) ->
 
 
 def _opened(top: str, names: list[str]) -> Generator[tuple[str, int], None, None]:
-    """The disk is asked for a batch at once. Read one by one, uncached files take thrice as long."""
+    """The disk is asked for a batch at once. One by one, uncached files take far longer."""
     for start in range(0, len(names), _BATCH):
         readers = {}
         try:
