@@ -103,11 +103,25 @@ async def test_a_request_over_the_rate_limit_is_made_to_fit(watched, server, sta
         "Range of input length should be [1, 8192]",
         "request (9000 tokens) exceeds the available context size (8192 tokens), try increasing",
         "the first 9000 tokens. However, the model is loaded with context length of only 8192",
+        "is greater than the context length (n_keep: 9000>= n_ctx: 8192). Try to load the model",
+        "`inputs` tokens + `max_new_tokens` must be <= 8192. Given: 9000 `inputs` tokens and 9",
+        "Input validation error: `inputs` must have less than 8192 tokens. Given: 9000",
+        "The decoder prompt (length 9000) is longer than the maximum model length of 8192.",
+        "Input length (9000 tokens) exceeds the maximum allowed length (8192 tokens).",
+        "Requested tokens (9000) exceed context window of 8192",
+        "Input tokens exceed the configured limit of 8192 tokens. Your messages resulted in 9000",
+        "Please reduce the length of the messages. Current length is 9000 while limit is 8192",
+        "too many tokens: total number of tokens in the prompt cannot exceed 8192 - received 9000",
     ],
 )
 def test_a_refusal_states_the_window(message):
     refusal = http_error(400, {}, error(400, message).chunks[0])
     assert (refusal.kind, stated_window(refusal)) == ("context_overflow", 8192)
+
+
+def test_a_refusal_states_the_window_in_a_field():
+    body = b'{"error": {"message": "it exceeds the available context size", "n_ctx": 8192}}'
+    assert stated_window(http_error(400, {}, body)) == 8192
 
 
 @pytest.mark.parametrize("status", [400, 500])

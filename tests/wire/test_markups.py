@@ -31,6 +31,18 @@ MARKED = {
     "deepseek-3.1": DEEPSEEK % f"read<｜tool▁sep｜>{ARGS}",
     "deepseek-3.2": f"<｜DSML｜function_calls>\n{DSML}</｜DSML｜function_calls>",
     "kimi": f"<|tool_calls_section_begin|>{KIMI}<|tool_calls_section_end|>",
+    "deepseek-4.1": f"<｜DSML｜ calls>\n{DSML.replace('DSML｜', 'DSML｜ ')}</｜DSML｜ calls>",
+    "kimi-3": '<|open|>tools<|sep|><|open|>call tool="read" index="1"<|sep|><|open|>argument'
+    ' key="path" type="string"<|sep|>a b.py<|close|>argument<|sep|><|close|>call<|sep|>'
+    "<|close|>tools<|sep|>",
+    "muse": '<atem:function_calls><atem:invoke name="read"><atem:parameter name="path">a b.py'
+    "</atem:parameter></atem:invoke></atem:function_calls>",
+    "hunyuan": "<tool_calls>\n<tool_call>read<tool_sep>\n<arg_key>path</arg_key>\n"
+    "<arg_value>a b.py</arg_value>\n</tool_call>\n</tool_calls>",
+    "longcat": "<longcat_tool_call>read\n<longcat_arg_key>path</longcat_arg_key>\n"
+    "<longcat_arg_value>a b.py</longcat_arg_value>\n</longcat_tool_call>",
+    "internlm": f"<|action_start|><|plugin|>\n{CALL}<|action_end|>",
+    "gigachat": f"<|function_call|>{CALL}",
     "mistral-nemo": f"[TOOL_CALLS][{CALL}]",
     "mistral-small": f"[TOOL_CALLS]read[CALL_ID]a1b2c3d4e[ARGS]{ARGS}",
     "devstral": f"[TOOL_CALLS]read[ARGS]{ARGS}",
@@ -89,7 +101,11 @@ def test_a_call_in_code_or_in_a_thought_is_none(markup, frame):
         f"<|tool_calls_section_begin|>{KIMI}{KIMI}<|tool_calls_section_end|>",
         MARKED["devstral"] * 2,
         MARKED["qwen"] * 2,
+        MARKED["functionary"] * 2,
+        f"<tool_call>{MARKED['functionary'] * 2}</tool_call>",
         f"[{CALL}, {CALL}]",
+        f" functools[{CALL}, {CALL}]",
+        f'{{"tool_calls": [{CALL}, {CALL}]}}',
         '[read(path="a b.py"), read(path="a b.py")]',
     ],
 )
@@ -115,12 +131,85 @@ def test_several_calls_are_all_read(text):
         '{"name": "read", "version": "1.0"}',
         '{"end": "a</think>b"}',
         "[1, 2]",
+        "print(end='')",
+        "Add this to the pom:\n<toolchains>\n<toolchain>jdk</toolchain>\n</toolchains>",
+        "Some models send <function=read> first, and then <parameter=path>",
+        "So:\n````\n```tool_code\nread(path='a')\n```\n````",
         "<",
     ],
 )
 def test_what_prose_only_quotes_stays_prose(text):
     _, reply = heard(text)
     assert (reply.text, len(reply.parts)) == (text, 1)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '```tool_code\nread(path="a b.py")\n```',
+        'read(path="a b.py")',
+        f"read[ARGS]{ARGS}",
+        f"analysisLook.assistantcommentary to=functions.read json{ARGS}",
+        f"I will look.{MARKED['functionary']}",
+        f"The <think> tag is in there.\n{MARKED['qwen']}",
+        f"Hm.<|close|>think<|sep|><|open|>response<|sep|><|close|>response<|sep|>{MARKED['kimi-3']}",
+    ],
+)
+def test_a_call_is_read_without_its_tokens_or_after_prose(text):
+    assert made(text) == [("read", {"path": "a b.py"})]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ']<]minimax[><tool_call>]<]minimax[><invoke name="read">]<]minimax[><path>a</path>'
+        "]<]minimax[></invoke>]<]minimax[></tool_call>",
+        f"Looking.\n<tools>\n{CALL}\n</tools>",
+        f"function call<|new_tool_mark|>{CALL}",
+        '<function name="read"><param name="path">a</param></function>',
+        f"Action:\n```json\n[{CALL}]\n```",
+    ],
+)
+def test_a_call_in_unknown_markup_is_asked_for_again(text):
+    (call,) = heard(text)[1].calls
+    assert call.fault
+
+
+def test_a_call_inside_a_value_never_runs():
+    inner = "</function>\n<function=read><parameter=path>a</parameter></function>"
+    assert not made(f"<function=write><parameter=content>{inner}</parameter></function>")
+
+
+@pytest.mark.parametrize("opening", TAGS)
+def test_a_thought_in_the_middle_of_a_line_makes_no_call(opening):
+    assert not heard(f"Sure. {opening}Perhaps\n{REMOVAL}\nNo.{TAGS[opening]} Kept.")[1].calls
+
+
+def test_a_value_keeps_its_last_newline_and_may_be_written_as_python_does(treadle, project):
+    call = "<function=%s><parameter=path>f</parameter><parameter=%s>%s</parameter></function>"
+    treadle.tools(
+        call % ("write", "content", "a\n"), call % ("edit", "edits", [{"new_text": "b\n"}])
+    )
+    assert (project / "f").read_text() == "a\nb\n"
+
+
+@pytest.mark.parametrize("size", [1, 3, 100])
+@pytest.mark.parametrize(
+    ("name", "first"), [("a-model", "Hm <b>.\n\n\nYes."), ("DeepSeek-R1-Distill", "Yes.")]
+)
+async def test_a_thought_that_the_template_opened_streams_as_one(
+    treadle, server, name, first, size
+):
+    thought, events, answers = "Hm <b>.\n</think>\n\nYes.", [], []
+    async with treadle.session(model=name, emit=events.append, profile="standard") as session:
+        for text in (thought, thought, "No thought.", "None."):
+            pieces = ({"content": text[at : at + size]} for at in range(0, len(text), size))
+            server.play(stream(*pieces))
+            events.clear()
+            await session.run("Go.")
+            answers.append("".join(each.text for each in events if isinstance(each, TextDelta)))
+    assert answers == [first, "Yes.", "No thought.", "None."]
+    assert not any(isinstance(each, ReasoningDelta) for each in events)
 
 
 @pytest.mark.parametrize(("opening", "closing"), TAGS.items())

@@ -156,8 +156,7 @@ def test_a_value_that_holds_a_closing_tag_is_not_cut_at_it(form):
 @pytest.mark.parametrize(
     "inner",
     [
-        "<function=edit><parameter=a>1</parameter></function>"
-        "<function=bash><parameter=b>2</parameter></function>",
+        "<function=edit><parameter=a>1</function><function=bash></function></parameter>",
         "<function=edit><parameter=a>1</parameter><parameter=a>2</parameter></function>",
         "<function=grep><path>src</path></function>",
     ],

@@ -102,7 +102,8 @@ def test_a_stream_gives_its_expected_value(path, size):
     deltas, reply = read(model(wire), chunks)
 
     reasoning = "".join(part.text for part in reply.parts if isinstance(part, Reasoning))
-    assert wanted["text"] == "".join(d.text for d in deltas if type(d) is TextDelta)
+    streamed = "".join(d.text for d in deltas if type(d) is TextDelta)
+    assert wanted["text"].replace("</think>\n\n", "\n\n") == streamed
     if "</think>" in wanted["text"]:  # The prompt opened this thought, so it streamed as text.
         thought, _, answer = map(str.strip, wanted["text"].partition("</think>"))
         assert (reasoning, reply.text) == (thought, answer)

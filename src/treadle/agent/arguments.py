@@ -1,5 +1,7 @@
 """Repairing a call's arguments where the schema leaves one reading. Validation judges the rest."""
 
+import re
+import warnings
 from functools import reduce
 from typing import Any
 
@@ -132,10 +134,20 @@ def _step(place: Any, name: str) -> Any:
 
 def _unquoted(text: str, kind: str) -> Any:
     try:
-        value = values.storable(values.decode(text.lower() if kind == "boolean" else text))
-    except ValueError:
+        value = values.storable(_decoded(text.lower() if kind == "boolean" else text))
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         return text
     return value if isinstance(value, _TYPES[kind]) else text
+
+
+def _decoded(text: str) -> Any:
+    """Some chat templates write a list or an object as Python does."""
+    if not re.match(r"[\s\[{]+'", text):
+        return values.decode(text)
+    from ast import literal_eval
+
+    with warnings.catch_warnings(action="ignore"):
+        return values.decode(values.encode(literal_eval(text.strip())))
 
 
 def _chosen(text: str, choices: list[Any]) -> Any:

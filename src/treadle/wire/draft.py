@@ -47,7 +47,7 @@ class Block(Struct):
 
 
 class Draft:
-    def __init__(self) -> None:
+    def __init__(self, *, expects_unopened_thought: bool = False) -> None:
         self.blocks: dict[Hashable, Block] = {}
         self.stop: Stop | None = None
         """Set once the server has said that the reply is whole. Tool use counts as "end"."""
@@ -57,13 +57,15 @@ class Draft:
         self.cost: float | None = None
         self.splits_thoughts = True
         """Whether thinking in the text becomes reasoning. Not if it must go back as it came."""
+        self.splitter = Splitter(expects_unopened=expects_unopened_thought)
         self._touched: dict[Hashable, Block] = {}
-        self._splitter = Splitter()
 
     def block(self, key: Hashable, kind: Kind) -> Block:
         """The block known by `key`, to write to. Blocks keep the order of their first use."""
         block = self.blocks.get(key)
         if block is None:
+            if kind == "reasoning" and not self.blocks:  # The server sets thoughts apart itself.
+                self.splitter.expects_unopened = False
             block = self.blocks[key] = Block(kind)
         self._touched[key] = block
         return block
@@ -91,7 +93,7 @@ class Draft:
     def _sorted(self, text: str, *, is_last: bool) -> list[Event]:
         thought, answer = "", text
         if self.splits_thoughts:
-            thought, answer = self._splitter.feed(text, is_last=is_last)
+            thought, answer = self.splitter.feed(text, is_last=is_last)
         deltas = (ReasoningDelta(thought), TextDelta(answer))
         return [delta for delta in deltas if delta.text]
 

@@ -17,22 +17,24 @@ _QUOTA = (
     r'|servicequotaexceeded|"quotaid":"\w*perday|limit: 0\b|"code":"?1308\b'
 )
 _RATE_LIMIT = r"rate.?limit|throttl|slow_down|too many requests|resource_exhausted"
+_WINDOW = (
+    r"(?:context[ _](?:length|size|window|limit)|(?:model|prompt|sequence|allowed) length"
+    r"|model token limit|n_ctx)"
+)
 _OVERFLOW = (
-    r"prompt (is )?too long|request_too_large|context_length_exceeded|exceeds the context window"
-    r"|input token count.{0,40}exceeds the maximum|input is too long|input tokens exceeded"
-    r"|maximum (context|prompt) length|too.many.(prompt.)?tokens|reduce the length of the messages"
-    r"|too large for model with|longer than the model's context|prompt token count of"
-    r"|context window exceeds limit|exceeded model token limit|range of input length should be"
-    r'|prompt exceeds max length|"code":"?1261\b|exceeds the available context size'
-    r"|greater than the context length|exceed context limit|exceeds the context length"
-    r"|context size has been exceeded|context length of only|exceeds the model's context"
+    rf"(?:exceed|longer than|greater than|larger than)[^.\"]{{0,40}}{_WINDOW}"
+    rf"|{_WINDOW}[ _](?:has been |was |is )?(?:exceed|overflow|of only)|>= ?n_ctx"
+    r"|(prompt|input) (is )?too long|request_too_large|maximum (context|prompt) length"
+    r"|(input|prompt) tokens? (count.{0,40})?exceed|prompt token count of|prompt exceeds max length"
+    r"|too.many.(prompt.)?tokens|reduce the length of the messages|too large for model with"
+    r'|range of input length should be|"code":"?1261\b|`inputs` (must have less|tokens \+)'
 )
 # One request is larger than all that the account may use in a minute, so waiting cannot help.
 _OVER_THE_RATE = r"request too large.{0,200}limit:? \d+, requested"
 _STATED_WINDOW = (
-    r"(?:context (?:length|size|window)|prompt length|token limit|tokens allowed)"
-    r"(?: is| of| only|:| |\()+(\d+)"
-    r"|(?:\d > |tokens > |model with |exceeds the limit of |should be \[1 |\): limit:? )(\d+)"
+    rf"(?:{_WINDOW}|token limit|tokens allowed)(?: is| of| only|:| |\()+(\d++)(?! \+)"
+    r"|(?:\d > |tokens > |model with |(?:the|configured) limit of |while limit is |cannot exceed "
+    r"|should be \[1 |\): limit:? |must be <= |must have less than )(\d+)"
 )
 _AUTH = r"api.key.(not.valid|invalid)|(incorrect|invalid).api.key|authentication_error"
 _OVERLOAD = r"overloaded|serviceunavailable|over capacity"
@@ -84,6 +86,8 @@ def _classify(value: Any, status: int | None, headers: Mapping[str, str]) -> Pro
     )
     kind = _kind(status, evidence)
     message = one_line(redact(_message(value)), 600) or "no explanation"
+    if kind == "context_overflow" and (window := re.search(r'"n_ctx":(\d{1,9})', evidence)):
+        message += f" (n_ctx: {window[1]})"  # llama.cpp may give it only as a field.
     retryable = {"true": True, "false": False}.get(headers.get("x-should-retry", ""))
     if "tool_use_failed" in evidence:  # The server refused the model's own call: sample again.
         retryable = True

@@ -9,6 +9,8 @@ import warnings
 from collections.abc import Container
 from typing import Any
 
+from msgspec import Struct
+
 from treadle.core import values
 from treadle.core.messages import ToolCall
 from treadle.wire import calls
@@ -21,41 +23,83 @@ _NAMED_JSON = (
     rf"(?s)(?:function<｜tool▁sep｜>|[\w-]*<\|tool_call:name\|>)?({_NAME})(?::\d+)?\s*"
     r"(?:(?:\[CALL_ID\]\w*)?\[ARGS\]|<[|｜]tool[^<>]*>|```json|(?=\{))\s*(.*?)(?:\n?```)?"
 )
-# A call's start and end, then an argument's start, and the rest of that argument.
-_TAGGED = (
-    (rf"<function=({_NAME})>", "</function>", "<parameter=", r">\n?(.*?)\n?</parameter>"),
-    (rf'<invoke name="({_NAME})">', "</invoke>", '<parameter name="', r'"[^>]*>(.*)</parameter>'),
-    (rf"({_NAME})", "", "<arg_key>", r"</arg_key>\s*<arg_value>(.*)</arg_value>"),
+_PREFIX = r"(</?)(?:｜DSML｜ ?|atem:|longcat_)"  # What some families put before the usual tags.
+_KEYED = r"</arg_key>\s*<arg_value>(?P<value>.*)</arg_value>"
+
+
+class _Tags(Struct, frozen=True):
+    """A call is `start`, its name, `after_name`, its arguments and `end`."""
+
+    start: str
+    after_name: str
+    """A pattern."""
+    end: str
+    before_key: str
+    after_key: str
+    """A pattern, to the argument's end."""
+
+
+_TAGS = (
+    # Qwen sets a value on lines of its own. Seed does not, so there a last newline is the value's.
+    _Tags(
+        "<function=",
+        ">",
+        "</function>",
+        "<parameter=",
+        r">(?P<apart>\n)?(?P<value>.*?)(?(apart)\n?)</parameter>",
+    ),
+    _Tags(
+        '<invoke name="',
+        '">',
+        "</invoke>",
+        '<parameter name="',
+        r'"[^>]*>(?P<value>.*)</parameter>',
+    ),
+    _Tags(
+        '<|open|>call tool="',
+        r'"[^<]*<\|sep\|>',
+        "<|close|>call<|sep|>",
+        '<|open|>argument key="',
+        r'"[^<]*<\|sep\|>(?P<value>.*)<\|close\|>argument<\|sep\|>',
+    ),
+    _Tags("<tool_call>", "(?:<tool_sep>)?", "</tool_call>", "<arg_key>", _KEYED),
+    _Tags("", "", "", "<arg_key>", _KEYED),
 )
 
 
 def read(body: str, *, closed: bool) -> list[ToolCall]:
     """At least one call. `closed` is whether the markup around them was."""
-    if body.startswith(("{", "[")) and not re.match(r"\[\s*\w+\(", body):
-        return _from_json(body)
     if re.match(r"\[?\s*[\w.]+\(", body):
         return _from_python(body)
+    if body.startswith(("{", "[")):
+        return _from_json(body)
     if gemma := re.fullmatch(rf"(?s)call:({_NAME})(\{{.*)", body):
         return [calls.parse("", gemma[1], _gemma_json(gemma[2]))]
     pieces = [re.fullmatch(_NAMED_JSON, p.strip()) for p in re.split(_NEXT, body) if p.strip()]
     if pieces and all(pieces):
         names = ((piece[1].removeprefix("functions."), piece[2]) for piece in pieces if piece)
         return [calls.parse("", name, arguments or "{") for name, arguments in names]
-    if body.startswith("<｜DSML｜"):
-        body = re.sub(r"(</?)｜DSML｜", r"\1", body)
-    each = re.split(r"(?<=</invoke>)\s*(?=<invoke )", body) if body.startswith("<inv") else [body]
-    return [_from_tags(one, closed=closed) for one in each]
+    if re.match(rf"[\w.\s-]*{_PREFIX}", body):
+        body = re.sub(_PREFIX, r"\1", body)
+    tags = next(each for each in _TAGS if body.startswith(each.start))
+    between = rf"(?<={re.escape(tags.end)})\s*(?={re.escape(tags.start)})"
+    each = re.split(between, body) if tags.end else [body]
+    return [_from_tags(one, tags, closed=closed) for one in each]
 
 
 def unmarked(text: str, tools: Container[str], *, fenced: bool) -> list[ToolCall]:
     """The calls in a reply that is nothing else. Other JSON is an answer, and gives none."""
-    is_json = not re.match(r"\[\w+\(", text)
+    is_json = not re.match(r"\[?\w+[\[({]", text)
     if is_json and not re.search(r'"(arguments|parameters)"\s*:', text):
         return []
     found = read(text, closed=True)
     if not all(call.name in tools for call in found):
         return []
-    return [ToolCall("", call.name, {}, fault=_FENCED) for call in found] if fenced else found
+    return [unreadable(call.name, _FENCED) for call in found] if fenced else found
+
+
+def unreadable(name: str = "unknown", fault: str = _UNREADABLE) -> ToolCall:
+    return ToolCall("", name, {}, fault=fault)
 
 
 def _from_json(body: str) -> list[ToolCall]:
@@ -63,20 +107,26 @@ def _from_json(body: str) -> list[ToolCall]:
     value, fault = calls.parse_object(f'{{"calls": {listed}}}')
     if fault or not value["calls"] or len(value) > 1:
         named = re.search(rf'"(?:tool_)?name"\s*:\s*"({_NAME})"', body)
-        return [ToolCall("", named[1] if named else "unknown", {}, fault=fault or _UNREADABLE)]
-    return [_from_object(each) for each in value["calls"]]
+        return [unreadable(named[1] if named else "unknown", fault or _UNREADABLE)]
+    objects = value["calls"]
+    match objects:
+        case [{"tool_calls": [_, *_] as inner}]:
+            objects = inner
+    return [_from_object(each) for each in objects]
 
 
 def _from_object(value: Any) -> ToolCall:
     match value:
-        case {"function": dict(inner)}:
+        case (
+            {"function": dict(inner)} | {"function_call": dict(inner)} | {"tool_call": dict(inner)}
+        ):
             return _from_object(inner)
         case {"name": str(name)} | {"tool_name": str(name)}:
-            arguments = value.get("arguments", value.get("parameters"))
+            arguments = value.get("arguments", value.get("parameters", value.get("args")))
         case dict() if len(value) == 1:
             ((name, arguments),) = value.items()
         case _:
-            return ToolCall("", "unknown", {}, fault=_UNREADABLE)
+            return unreadable()
     return calls.parse("", name, values.encode(arguments))
 
 
@@ -88,7 +138,7 @@ def _from_python(body: str) -> list[ToolCall]:
         listed = [each for n in nodes for each in (n.elts if isinstance(n, ast.List) else [n])]
         return [_from_call(each) for each in listed]
     except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
-        return [ToolCall("", re.findall(r"\w+", body)[0], {}, fault=_UNREADABLE)]
+        return [unreadable(re.findall(r"\w+", body)[0])]
 
 
 def _from_call(node: ast.AST) -> ToolCall:
@@ -107,19 +157,18 @@ def _gemma_json(text: str) -> str:
     return re.sub(r'(?s)(<\|"\|>|<escape>)(.*?)\1|\b(\w+):', quoted, text)
 
 
-def _from_tags(body: str, *, closed: bool) -> ToolCall:
-    for start, end, opening, rest in _TAGGED:
-        if not (function := re.match(start, body)):
-            continue
-        closed = closed or bool(end and body.endswith(end))
-        inside = body[function.end() :].removesuffix(end)
-        if inside.lstrip().startswith("{"):  # Llama 3.1
-            return calls.parse("", function[1], inside)
-        # Anything left over would be the rest of a value that holds a closing tag.
-        stray, *pieces = inside.split(opening)
-        pairs = [re.fullmatch(f"({_NAME}){rest}", piece.rstrip(), re.DOTALL) for piece in pieces]
-        arguments = {match[1]: match[2] for match in pairs if match}
-        if not closed or stray.strip() or len(arguments) < len(pieces):
-            return ToolCall("", function[1], {}, fault=_UNREADABLE if closed else calls.CUT_OFF)
-        return ToolCall("", function[1], arguments)
-    return ToolCall("", "unknown", {}, fault=_UNREADABLE)
+def _from_tags(body: str, tags: _Tags, *, closed: bool) -> ToolCall:
+    if not (head := re.match(f"{re.escape(tags.start)}({_NAME}){tags.after_name}", body)):
+        return unreadable()
+    name, inside = head[1], body[head.end() :].removesuffix(tags.end)
+    if inside.lstrip().startswith("{"):  # Llama 3.1
+        return calls.parse("", name, inside)
+    if not (closed or (tags.end and body.endswith(tags.end))):
+        return unreadable(name, calls.CUT_OFF)
+    # Anything left over would be the rest of a value that holds a closing tag.
+    stray, *pieces = inside.split(tags.before_key)
+    pairs = (re.fullmatch(f"(?s)({_NAME}){tags.after_key}", piece.rstrip()) for piece in pieces)
+    arguments = {pair[1]: pair["value"] for pair in pairs if pair}
+    if stray.strip() or len(arguments) < len(pieces):
+        return unreadable(name)
+    return ToolCall("", name, arguments)

@@ -16,8 +16,8 @@ _WEB_PAGE = "This address serves a web page, not a model's API."
 
 
 class Reading:
-    def __init__(self, wire: Wire, model: ModelInfo) -> None:
-        self.draft = Draft()
+    def __init__(self, wire: Wire, model: ModelInfo, draft: Draft | None = None) -> None:
+        self.draft = draft or Draft()
         self._model = model
         self._framing = wire.framing()
         self._decoder = wire.decoder(self.draft, model)

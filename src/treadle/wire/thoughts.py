@@ -1,8 +1,8 @@
 """Thinking that a server left in the content, between the model's own tags.
 
 - A tag counts at the start of a line, outside code. One inside a sentence is only quoted.
-- Some templates open the thought in the prompt, so that only its end arrives. That is known too
-  late for the stream, but the finished reply is put right.
+- Some templates open the thought in the prompt, so that only its end arrives. The finished reply is
+  always put right. The stream is too, if such a thought was expected.
 """
 
 import re
@@ -15,25 +15,43 @@ TAGS = {
     "<thought>": "</thought>",
     "<reasoning>": "</reasoning>",
     "<seed:think>": "</seed:think>",
+    "<mm:think>": "</mm:think>",
     "[THINK]": "[/THINK]",
     "◁think▷": "◁/think▷",
+    "<|open|>think<|sep|>": "<|close|>think<|sep|>",
     "<|START_THINKING|>": "<|END_THINKING|>",
     "<|channel>thought": "<channel|>",
     "<|channel|>analysis<|message|>": "<|end|>",
+    "<|think|>": "<|end|>",
+    "to=self<|message|>": "<|eom|>",
 }
 CODE = r"^[ \t]*(?P<fence>`{3,}+|~{3,}+).*?(?:^[ \t]*(?P=fence)|\Z)|``[^\n]*?``|`[^`\n]*`"
 """A fence or inline code. It needs the flags m and s."""
-_FINAL = "<|start|>assistant<|channel|>final<|message|>"  # How gpt-oss begins its answer.
-_BARE_END = r"(?<![ \t\"'(“])</(?:seed:)?think>|</think>(?=\n\n)"
+ALWAYS_THINKS = ("-r1", "qwq", "-thinking")
+"""In the names of models whose templates open the thought."""
+# What some families put around the answer that follows.
+_ANSWER_MARKS = {
+    "<|start|>assistant<|channel|>final<|message|>": "<|return|>",
+    "<|start|>assistant to=user<|message|>": "<|eot|>",
+    "<|begin|>assistant<|content|>": "<|end|>",
+    "<|open|>response<|sep|>": "<|close|>response<|sep|>",
+    "<|START_RESPONSE|>": "<|END_RESPONSE|>",
+}
+_STARTS = (*TAGS, *_ANSWER_MARKS)
+_END = "</think>"
+_LONE_ENDS = (_END, "</seed:think>", "</mm:think>", "<|close|>think<|sep|>")
 _CALL = r"<tool_call>.*?(?:</tool_call>|\Z)|<function=.*?(?:</function>|\Z)|\A\s*\{.*"
 
 
 class Splitter:
     """Sorts streamed text into the thoughts at its start, and the rest."""
 
-    def __init__(self) -> None:
-        self._held = ""
-        self._closing = ""
+    def __init__(self, *, expects_unopened: bool) -> None:
+        self.expects_unopened = expects_unopened
+        """Whether text that starts with no tag is shown as a thought, until it proves none."""
+        self.found_unopened = False
+        self._untagged: list[str] = []
+        self._held = self._closing = ""
         self._has_thought = self._is_answering = False
 
     def feed(self, text: str, *, is_last: bool) -> tuple[str, str]:
@@ -41,7 +59,7 @@ class Splitter:
         if self._is_answering:
             return "", text
         text, self._held, thought = self._held + text, "", ""
-        while True:
+        while not self._untagged:
             if self._closing:
                 inside, closed, text = text.partition(self._closing)
                 if not closed:
@@ -50,24 +68,57 @@ class Splitter:
                     return thought + inside[:sure], ""
                 thought, self._closing, self._has_thought = thought + inside, "", True
             start = text.lstrip()
-            if opening := next(filter(start.startswith, (*TAGS, _FINAL)), None):
+            if opening := next(filter(start.startswith, _STARTS), None):
                 text, self._closing = start.removeprefix(opening), TAGS.get(opening, "")
-            elif not is_last and any(tag.startswith(start) for tag in (*TAGS, _FINAL)):
+            elif not is_last and any(tag.startswith(start) for tag in _STARTS):
                 self._held = text
                 return thought, ""
-            else:
+            elif self._has_thought:
                 self._is_answering = bool(start)
-                return thought, start if self._has_thought else text
+                return thought, start
+            else:
+                break
+        return self._feed_untagged(text, is_last=is_last)
+
+    def _feed_untagged(self, text: str, *, is_last: bool) -> tuple[str, str]:
+        if not is_last and (cut := text.rfind("<")) >= 0 and f"{_END}\n".startswith(text[cut:]):
+            text, self._held = text[:cut], text[cut:]
+        self._untagged.append(text)
+        if _END in text and _thoughts_in("".join(self._untagged), cut_off=True)[0]:
+            self._untagged, self._has_thought, self.found_unopened = [], True, True
+            before, _, after = text.partition(_END)
+            thought, answer = self.feed(after, is_last=is_last)
+            if self.expects_unopened:
+                return before + thought, answer
+            return thought, f"{before}\n\n{answer}"
+        if not self.expects_unopened:
+            if _END in text:  # A reply that quotes the tag is not searched again and again.
+                text, self._held, self._is_answering = text + self._held, "", True
+            return "", text
+        self._is_answering = is_last
+        return ("", "".join(self._untagged)) if is_last else (text, "")
 
 
 def parted(part: Text, *, cut_off: bool) -> list[Text | Reasoning]:
     """The thoughts in a finished text, then the rest of it."""
-    text = part.text
-    if not any(opening in text or closing in text for opening, closing in TAGS.items()):
+    thoughts, answer = _thoughts_in(part.text, cut_off=cut_off)
+    if not thoughts:
         return [part]
-    openings = "|".join(map(re.escape, TAGS))
-    pattern = rf"(?ms)(?:^|(?<=[>\]▷]))[ \t]*(?P<opening>{openings})|{CODE}|{_CALL}"
-    scanner = re.compile(rf"{pattern}|(?P<quoted><think>)|(?P<end>{_BARE_END})")
+    if mark := next(filter(answer.startswith, _ANSWER_MARKS), None):
+        answer = answer.removeprefix(mark).replace(_ANSWER_MARKS[mark], "", 1)
+    reasoning = "\n".join(thoughts).strip()
+    return [*([Reasoning(reasoning)] if reasoning else []), Text(answer.strip(), part.native)]
+
+
+def _thoughts_in(text: str, *, cut_off: bool) -> tuple[list[str], str]:
+    """Each thought, and the text that is left."""
+    if not any(tag in text for tag in (*TAGS, *_LONE_ENDS)):
+        return [], text
+    openings, ends = ("|".join(map(re.escape, tags)) for tags in (TAGS, _LONE_ENDS))
+    scanner = re.compile(
+        rf"(?ms)(?:^|(?<=[>\]▷]))[ \t]*(?P<opening>{openings})|{CODE}|{_CALL}"
+        rf"|(?P<quoted>{openings})|(?P<end>(?<![ \t\"'(“])(?:{ends})|{_END}(?=\n\n))"
+    )
     thoughts, kept, start, position, may_end = list[str](), "", 0, 0, True
     while found := scanner.search(text, position):
         position = found.end()
@@ -82,8 +133,4 @@ def parted(part: Text, *, cut_off: bool) -> list[Text | Reasoning]:
             thoughts.append(text[: found.start()])
             start = position
         may_end &= not (opening or found["quoted"] or found["end"])
-    if not thoughts:
-        return [part]
-    answer = (kept + text[start:]).strip().removeprefix(_FINAL).removesuffix("<|return|>")
-    reasoning = "\n".join(thoughts).strip()
-    return [*([Reasoning(reasoning)] if reasoning else []), Text(answer, part.native)]
+    return thoughts, (kept + text[start:]).strip()

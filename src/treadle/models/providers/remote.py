@@ -20,6 +20,7 @@ from treadle.wire.errors import http_error
 from treadle.wire.reading import Reading
 from treadle.wire.table import wire_named
 from treadle.wire.textcalls import recover
+from treadle.wire.thoughts import ALWAYS_THINKS
 
 _LINGER_SECONDS = 0.2  # For the body to end after the reply has, so that the connection is kept.
 
@@ -44,6 +45,8 @@ class RemoteModel:
             self._idle_seconds = self._call_seconds
         self._wire = wire_named(info.wire)
         self._encoder = Encoder(self._wire, info)
+        self._starts_in_thought = any(word in info.name.lower() for word in ALWAYS_THINKS)
+        """A guess at first, then what the latest reply did."""
 
     async def reply(self, request: Request, emit: Emit, key: Key | None) -> Reply:
         try:
@@ -56,12 +59,14 @@ class RemoteModel:
 
     async def _charged(self, request: Request, emit: Emit, key: Key | None) -> Reply:
         self._ledger.check(self.info)
-        reading, reply = Reading(self._wire, self.info), None
+        draft = Draft(expects_unopened_thought=self._starts_in_thought)
+        reading, reply = Reading(self._wire, self.info, draft), None
         try:
             reply = await self._attempt(request, reading, emit, key)
         finally:  # An attempt that fails or is interrupted may have been billed too.
-            draft = reading.draft
             cost = self._ledger.record(self.info, request, draft.usage, draft.cost, reply)
+        if draft.splitter.found_unopened or (reply.text and reply.stop == "end"):
+            self._starts_in_thought = draft.splitter.found_unopened
         return replace(reply, cost=cost, withdrew_reasoning=self._encoder.withdrew)
 
     async def _attempt(
