@@ -19,7 +19,7 @@ from benchmarks.wide.stage import DONE, Stage, code, repository, staged
 from harness.driver import COMMAND
 from harness.server import bash
 
-ROUNDS = 3
+ROUNDS = 7
 Pair = tuple[float, float]
 
 
@@ -97,7 +97,13 @@ def cargo(stage: Stage) -> Pair:
 
 
 def suite(stage: Stage) -> Pair:
-    """pytest on 1,000 tests that each write a temporary file"""
+    """Python's own tests of argparse, configparser, csv and pathlib"""
+    names = "test_argparse test_configparser test_csv test_pathlib"
+    return both(stage, f"{sys.executable} -m test {names}", "true")
+
+
+def temporary_files(stage: Stage) -> Pair:
+    """pytest on 1,000 tests that do nothing but write a temporary file"""
     test = "def test_{0}(tmp_path):\n    (tmp_path / 'file').write_text('{0}')\n"
     for n in range(50):
         save(stage.project / f"test_{n}.py", "".join(map(test.format, range(20))))
@@ -105,7 +111,9 @@ def suite(stage: Stage) -> Pair:
     return both(stage, command, "rm -rf __pycache__")
 
 
-CASES = {case.__name__: case for case in (first_command, restoring, npm, cargo, suite)}
+CASES = {
+    case.__name__: case for case in (first_command, restoring, npm, cargo, suite, temporary_files)
+}
 # Asked now, since rustup needs the real home folder.
 _TOOLCHAIN = subprocess.getoutput("rustc --print sysroot")
 

@@ -109,6 +109,15 @@ def test_a_moved_file_stays_if_it_cannot_go_back(treadle, project):
     assert (project / "b").read_text() == "the only copy"
 
 
+def test_what_moved_into_build_output_goes_back(treadle, project, tree, observed):
+    write(project / ".gitignore", "build/\ndist/\n")
+    for name in ("src/a.py", "b.py", "dist/out"):
+        write(project / name, name)
+    before = tree()
+    treadle.tools(bash("mv src build; echo junk > build/a.py; mv b.py dist"))
+    assert (treadle.command("undo").code, tree()) == (0, before)
+
+
 def test_a_file_moved_in_from_outside_goes_back(treadle, project, tmp_path, observed):
     outside = write(tmp_path / "root/file", "the only copy")
     treadle.tools(bash(f"mv {outside} ."), flags=["-w", str(outside.parent)])

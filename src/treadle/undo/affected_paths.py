@@ -16,12 +16,13 @@ class AffectedPaths:
         self.written: set[str] = set()
         """What file tools wrote. It stays covered wherever it is."""
         self._root, self._coverage = root, coverage
-        self._moved_in: set[str] = set()
+        self._crossed: set[str] = set()
+        """The uncovered names of what moved across the border of what is covered."""
         self._names: dict[int, list[str]] | None = None
         self._run_started = 0.0
 
     def begin_run(self) -> None:
-        self._run_started, self._moved_in = time.time(), set()
+        self._run_started, self._crossed = time.time(), set()
         self._coverage.begin_run()
 
     def begin_step(self) -> None:
@@ -63,7 +64,7 @@ class AffectedPaths:
         )
 
     def _covers(self, path: str, *, is_folder: bool = False) -> bool:
-        is_extra = path in self.written or path in self._moved_in
+        is_extra = path in self.written or path in self._crossed
         return is_extra or self._coverage.covers(path, is_folder=is_folder)
 
     def _note_name(self, source: str, path: str) -> None:
@@ -73,16 +74,17 @@ class AffectedPaths:
                 self._names = None
 
     def _moved(self, source: str, target: str, *, is_old: bool | None = None) -> Iterator[str]:
-        """Both names of all that moves. What is older than the run and moves in must go back."""
+        """Both names of all that moves. What is older than the run must go back, from anywhere."""
         status = status_of(source)
         is_folder = status is not None and stat.S_ISDIR(status.st_mode)
         if is_old is None:
             is_old = status is not None and status.st_ctime < self._run_started
         arrives = self._covers(target, is_folder=is_folder)
         leaves = self._covers(source, is_folder=is_folder)
-        if arrives and is_old and not leaves:
-            self._moved_in.add(source)
-        yield from [source] * (leaves or (arrives and is_old)) + [target] * arrives
+        if is_old and arrives != leaves and target.startswith(self._root + os.sep):
+            self._crossed.add(source if arrives else target)
+            arrives = leaves = True
+        yield from [source] * leaves + [target] * arrives
         for entry in _entries(source) if is_folder and (leaves or arrives) else ():
             yield from self._moved(entry.path, os.path.join(target, entry.name), is_old=is_old)
 
