@@ -37,6 +37,8 @@ class Prompts(Struct):
     _safety: Safety
     _brief: str
     """What a sub-agent is told of its part."""
+    hook_texts: list[str] = []
+    """What `session_start` hooks last added to the system prompt."""
     _held: tuple[Sequence[str], str] = ((), "")
 
     def hold(self, files: Sequence[str], piped: str) -> None:
@@ -70,11 +72,12 @@ class Prompts(Struct):
 
     async def renew_prefix(self) -> None:
         """Read the instructions and tools afresh. If they have changed, the cache is lost."""
+        self.hook_texts = await self._hooks.fire(SessionStart())
         sections = [
             SYSTEM.format(root=self._folder(), platform=sys.platform) + self._safety.sandbox_line(),
             *self._instructions.at_start(),
             self._brief,
-            *await self._hooks.fire(SessionStart()),
+            *self.hook_texts,
             self._extensions.skills_section(),
         ]
         system = well_formed("\n\n".join(filter(None, sections)))

@@ -8,6 +8,8 @@ from treadle.core.messages import Json, Message, Record
 
 KEEP_AFTER_COMPACTION = "standing:"
 """A fact whose name starts with this holds text that the model must still have after compaction."""
+APPROACH = "approach"
+"""The fact that holds the hint which sets an attempt apart from the others."""
 OPENING = "opening"
 """The fact whose text opens the first message of every request, as a note."""
 RUNNING_JOBS = "jobs"
