@@ -11,6 +11,7 @@ import pytest
 from harness.driver import commit_all, write
 from harness.server import bash, call
 from treadle.commands.dispatch import execute
+from treadle.core.errors import UsageError
 from treadle.core.questions import Answer
 from treadle.extensions.templates import Template, words
 
@@ -107,6 +108,34 @@ def test_rules_hold_from_a_subfolder_and_a_broken_file_is_named(treadle, server,
     server.play(call("read", path="key"), "Done.")
     assert "Skipped the rules in" in treadle("Go.", cwd=project / "sub").err
     assert "secret" in server.results[0]
+
+
+def test_rules_hold_beside_comments_and_trailing_commas(treadle, project):
+    text = """// Ours, "really".
+    {"$schema": "https://example.invalid/*", /* two
+     lines */ "permissions": {"deny": ["Read(a/**/key)", // The key.
+    ],},}"""
+    write(project / ".claude/settings.json", text.replace("\n", "\r\n"))
+    write(project / "a/b/key", "hunter2")
+    assert "secret" in treadle.tools(call("read", path="a/b/key"))[0]
+
+
+@pytest.mark.parametrize("text", ['{"permissions": {"deny": ["Read(a)"', "{'deny': []}", None])
+def test_rules_that_cannot_be_read_stop_the_start(treadle, server, project, text):
+    write(project / f".claude/settings.json{'' if text else '/a folder'}", text or "")
+    finished = treadle("Go.")
+    assert finished.code == 2 and "settings.json cannot be read" in finished.err
+    assert not server.requests
+
+
+async def test_rules_hold_after_their_file_breaks(treadle, project):
+    settings(project / ".claude", deny=["Read(key)"])
+    async with treadle.session() as session:
+        write(project / ".claude/settings.json", '{"permissions": {"deny": [')
+        with pytest.raises(UsageError):
+            await session.reload()
+        session.config.set_flag("max_steps", 9)
+        assert session.settings.permissions.deny == ["Read(key)"]
 
 
 def test_commands_skills_and_agents_load_from_nested_folders(treadle, server, project, claude):

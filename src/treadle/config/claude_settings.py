@@ -1,9 +1,11 @@
 """The permission rules in one of Claude Code's settings files.
 
-The values of its other keys, which may be credentials, are never decoded.
+The values of its other keys, which may be credentials, are never decoded. A file that may restrict
+something, but cannot be read, stops the start: to skip it would lift its rules.
 """
 
 import os
+import re
 from pathlib import Path
 
 import msgspec
@@ -13,6 +15,7 @@ from treadle.core.errors import UsageError
 from treadle.core.rules import parse_rule
 from treadle.core.settings import Permissions
 from treadle.core.text import well_formed
+from treadle.core.values import strict_json
 from treadle.host.files import read_document
 
 # The tools that both agents have, by the name that they have here.
@@ -36,11 +39,16 @@ class ClaudeSettings(Struct):
 
 def read_settings(file: Path, project: Path) -> ClaudeSettings:
     read = ClaudeSettings(file, Permissions(), Permissions())
+    text = None
     try:
-        keys = _table(well_formed(read_document(file)).strip() or "{}")
+        text = well_formed(read_document(file))
+        keys = _table(strict_json(text).strip() or "{}")
         permissions = _table(keys.pop("permissions", "{}"))
         deny, ask, allow, folders = (_texts(permissions.pop(name, "[]")) for name in _LISTS)
     except (UsageError, ValueError, RecursionError) as error:
+        if text is None or re.search(r"(?i)\b(deny|ask)\b", text):
+            advice = "Repair it, or set existing_setups = false."
+            raise UsageError(f"The rules in {file} cannot be read ({error}). {advice}") from None
         read.fault = str(error)
         return read
     # There, `/a` starts at the project that has the file, or at the user's own folder.
@@ -77,8 +85,9 @@ def _translated(texts: list[str], start: str, unused: list[str], *, restricts: b
 
 
 def _table(data: str | Raw) -> dict[str, str | Raw]:
-    return dict(msgspec.json.decode(data, type=dict[str, Raw]))
+    return dict(msgspec.json.decode(data, type=dict[str, Raw] | None) or {})
 
 
 def _texts(data: str | Raw) -> list[str]:
-    return msgspec.json.decode(data, type=list[str] | None) or []
+    texts = msgspec.json.decode(data, type=list[str] | str | None) or []
+    return [texts] if isinstance(texts, str) else texts

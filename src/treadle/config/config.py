@@ -30,9 +30,9 @@ class Config:
         self.trusted = self._trusted_by_flag or is_trusted(self.home, self.project)
         self.layers = read_layers(self.defaults, self.folders)
         """What the files and variables say."""
-        self.setups = Setups()
-        if (self.layers | self._inherited_flags | self.flags).get("existing_setups", True):
-            self.setups = find_setups(self.home, self.project, trust=self._trusted_by_flag)
+        wanted = (self.layers | self._inherited_flags | self.flags).get("existing_setups", True)
+        trust = self._trusted_by_flag
+        self.setups = find_setups(self.home, self.project, trust=trust) if wanted else Setups()
         self._apply_flags()
 
     def child(self, flags: Json) -> "Config":

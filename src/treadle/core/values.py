@@ -1,5 +1,6 @@
 """JSON from outside, made into values that can be stored, exported and sent on unchanged."""
 
+import re
 from math import isfinite
 from typing import Any
 
@@ -22,6 +23,14 @@ def decode(text: str) -> Any:
             return json.loads(text, strict=False)
     except RecursionError:
         raise ValueError(_TOO_DEEP) from None
+
+
+def strict_json(text: str) -> str:
+    """Without the comments and trailing commas that editors allow. Positions stay as they were."""
+    string = r'("(?:[^"\\]|\\.)*+(?:"|\Z))'
+    for extra in (r"//[^\n]*|/\*.*?(?:\*/|\Z)", r",(?=\s*[}\]])"):
+        text = re.sub(f"(?s){string}|{extra}", lambda m: m[1] or re.sub(r".", " ", m[0]), text)
+    return text
 
 
 def storable(value: Any, room: int = MAX_DEPTH) -> Any:

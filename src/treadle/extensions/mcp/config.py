@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from treadle.core.errors import UsageError
 from treadle.core.settings import McpSettings
 from treadle.core.text import well_formed
+from treadle.core.values import strict_json
 from treadle.host.files import read_document
 
 
@@ -62,7 +63,8 @@ class _Entry(Struct):
 def read_shared(path: Path, broken: Callable[[str, str], None]) -> dict[str, McpSettings]:
     """The servers of an `.mcp.json`. `broken` is told of each that cannot be used."""
     try:
-        entries = msgspec.convert(json.loads(well_formed(read_document(path))), _File).servers
+        text = strict_json(well_formed(read_document(path)))
+        entries = msgspec.convert(json.loads(text), _File).servers
     except (UsageError, ValueError, RecursionError) as error:
         broken(str(path), str(error))
         return {}
