@@ -13,7 +13,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from treadle.agent.toolbox import Resolved, Toolbox
-from treadle.core.errors import Halted, TreadleError
+from treadle.core.errors import Halted, TreadleError, Unseen
 from treadle.core.events import ToolStarted
 from treadle.core.hooks import AfterEdit, AfterTool, BeforeTool, Hooks
 from treadle.core.messages import ToolCall, ToolResult
@@ -91,7 +91,8 @@ class Dispatcher(Struct):
             record(_result(call, title, Output(text, is_error=True)))
             raise
         except Exception as error:
-            output = Output(_explain(error), is_error=True)
+            seen = error.seen if isinstance(error, Unseen) else {}
+            output = Output(_explain(error), is_error=True, seen=seen)
         record(result := _result(call, title, output))
         return result
 

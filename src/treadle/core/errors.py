@@ -19,6 +19,14 @@ class ToolError(TreadleError):
     """A call cannot be carried out. The message tells the model how to succeed."""
 
 
+class Unseen(ToolError):
+    """A file was not as the model knew it. The message shows it, so it is `seen` from now on."""
+
+    def __init__(self, message: str, seen: dict[str, str]) -> None:
+        super().__init__(message)
+        self.seen = seen
+
+
 class Blocked(TreadleError):
     """The policy, the user or a hook said no."""
 

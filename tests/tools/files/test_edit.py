@@ -114,7 +114,7 @@ def test_overwriting_keeps_the_bom_and_line_endings(treadle, project):
     """Match across any line endings, and leave them as they were (E1). Keep a file's BOM and
     encoding, without showing the BOM to the model (E2)."""
     write(project / "f", codecs.BOM_UTF8 + b"a\r\nb\r\n")
-    treadle.tools(call("write", path="f", content="c\nd\n"))
+    treadle.tools(call("read", path="f"), call("write", path="f", content="c\nd\n"))
     assert (project / "f").read_bytes() == codecs.BOM_UTF8 + b"c\r\nd\r\n"
 
 
@@ -184,7 +184,7 @@ def test_a_save_after_the_read_is_kept_by_an_edit_and_blocks_an_overwrite(treadl
     file = write(project / "f", "a\nb\n")
     read, overwrite = call("read", path="f"), call("write", path="f", content="all new\n")
     results = treadle.tools(read, saving(file, "a\nb\nmine\n", edit("a", "A")), overwrite)
-    assert "Read it again" in results[2]
+    assert "has changed since" in results[2]
     assert file.read_text() == "A\nb\nmine\n"
 
     treadle.tools(read, saving(file, "A\nb\nmine\n", overwrite))  # Only its time has changed.
@@ -195,7 +195,7 @@ def test_a_save_after_an_attachment_blocks_an_overwrite(treadle, server, project
     file = write(project / "f.txt", "a\n")
     server.play(saving(file, "mine\n", call("write", path="f.txt", content="x")), "Done.")
     treadle("Fix @f.txt")
-    assert "Read it again" in server.results[0]
+    assert "has changed since" in server.results[0]
     assert file.read_text() == "mine\n"
 
 

@@ -37,6 +37,50 @@ def test_an_unseen_file_is_shown_and_not_overwritten(treadle, project, glimpse):
     assert (kept.strip(), done) == ("240", "Changed a.js.")
 
 
+def test_no_unseen_line_is_lost_however_few(treadle, project):
+    files = {"a.js": "dist\nenv\n", "b": "1\n2\n3\n", "VERSION": "1.0\n"}
+    for name, text in files.items():
+        write(project / name, text)
+    hasty = calls(call("read", path="b"), call("write", path="b", content="4\n"))
+    tiny, _, early, version = treadle.tools(
+        overwrite("distance.env\n"), hasty, call("write", path="VERSION", content="2.0\n")
+    )
+    assert tiny.endswith("It holds:\ndist\nenv") and early.endswith("It holds:\n1\n2\n3")
+    assert version == "Changed VERSION.\nIt held one line, which you had not seen: 1.0"
+    assert [(project / name).read_text() for name in files] == ["dist\nenv\n", "1\n2\n3\n", "2.0\n"]
+
+
+def test_a_save_is_shown_and_the_next_write_goes_through(treadle, server, project):
+    file = write(project / "a.js", "one\ntwo\nthree\n")
+
+    def after_a_save(request):
+        write(file, "one\ntwo\n")
+        return overwrite("1\ntwo\nthree\n")
+
+    server.play(after_a_save, overwrite("1\ntwo\n"), "Done.")
+    treadle("Fix @a.js")
+    refused, done = server.results
+    assert "has changed since" in refused and refused.endswith("It holds:\none\ntwo")
+    assert (done, file.read_text()) == ("Changed a.js.", "1\ntwo\n")
+
+
+def test_a_line_that_its_own_edit_made_counts_as_seen(treadle, project):
+    write(project / "a.js", FUNCTIONS)
+    edit = call("edit", path="a.js", old_text="f7(", new_text="g7(")
+    assert treadle.tools(bash("cat a.js"), edit, overwrite("a;\n"))[2] == "Changed a.js."
+
+
+def test_a_placeholder_is_refused_among_much_new_code_and_in_an_edit(treadle, project):
+    file = write(project / "a.js", FUNCTIONS)
+    grown = "".join(f"let v{n};\n" for n in range(300)) + "// ... existing functions ...\n"
+    passage = {"old_text": "function f1(", "through": "return 9;\n}"}
+    edits = [passage | {"new_text": "function f1() { /* same as before */ }"}]
+    _, *results = treadle.tools(
+        call("read", path="a.js"), overwrite(grown), call("edit", path="a.js", edits=edits)
+    )
+    assert all("would replace" in result for result in results) and file.read_text() == FUNCTIONS
+
+
 @pytest.mark.parametrize("look", [bash("cat -n a.js"), call("read", paths=["a.js"])])
 def test_a_file_seen_in_any_way_may_be_overwritten(treadle, project, look):
     write(project / "a.js", FUNCTIONS.replace("\n", "\r\n"))
@@ -48,6 +92,8 @@ def test_a_file_seen_in_any_way_may_be_overwritten(treadle, project, look):
     [
         "// ... rest unchanged ...",
         "# ...",
+        "...",
+        "f1(); // … other functions as before",
         "/* existing code here */",
         "<!-- The rest of the file stays the same -->",
         "{/* … */}",

@@ -1,93 +1,84 @@
 """Refusing a `write` that would lose text which the model did not mean to lose.
 
-What the model knows is judged by what is in its context, not by which tool put it there: a file
-that was attached, printed by a command or written by the model itself counts as seen.
+- What the model knows is judged by what is in its context, not by which tool put it there: a file
+  that was attached, printed by a command or written by the model itself counts as seen.
+- A refusal shows the file, so that the next call can succeed.
+- A file of one short line, such as a version, may be replaced unseen. The result quotes the line.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from io import StringIO
 
-from treadle.core.errors import ToolError
-from treadle.core.messages import Message, Reply, Text, UserMessage
-from treadle.core.text import count, one_line, well_formed
+from treadle.core.errors import ToolError, Unseen
+from treadle.core.messages import Message, Reply, Text, ToolResult, UserMessage
+from treadle.core.text import well_formed
 from treadle.core.tools import Call
-from treadle.tools.document import Document
+from treadle.tools.document import Document, fingerprint
+from treadle.tools.files.editing.placeholders import distinct_lines, refuse_placeholder
+from treadle.tools.files.editing.tool import is_stale
 from treadle.tools.files.reading.text import Page
 
-FEW_LINES = 4
-FEW_CHARACTERS = 500
-_RECOGNISED_BY = 200  # The first characters of a line, since a long one is shown cut.
+_SHORT_LINE = 200  # A longer one may be shown cut, so it is recognised by its start.
+_DISTINCTIVE = 12  # Characters. Fewer could be in the context by chance.
 _SHOWN = 18_000  # An error's text is cut a little above this.
 _CUT_LINE = r"\[… [\d,]+ more characters: "
-_COMMENT = r"(?://+|#+|/\*+|\*|<!--|--|;+|%+|\{/\*|\"\"\")"
-_ELLIPSIS = r"(?:\.\.\.|…)"
-_OMISSION = (
-    r"\b(?:rest|remainder) of (?:the )?(?:\w+ )?(?:file|code|class|module|function|method|impl)"
-    r"|\b(?:existing|previous|original|other|remaining) (?:\w+ )?"
-    r"(?:code|content|function|method|implementation|import|test|line|class|rule|style|section)"
-    r"|\bunchanged\b|\b(?:remains?|stays?) (?:the same|as)\b|\bas before\b|\bomitted\b|\bbrevity\b"
-    r"|其余|不变|省略"
-)
-_EXPLANATION = r".*\b(?:returns?|if|when|unless|so|because|since|must|should)\b"
-_PLACEHOLDER = (
-    rf"(?i){_COMMENT}[\s(\[]*{_ELLIPSIS}.*"
-    rf"|(?:{_COMMENT}|[(\[]|{_ELLIPSIS})(?!{_EXPLANATION}).*(?:{_OMISSION}).*"
-)
+_MARGIN = r"(?m)^(?:[+-]|(?:[^\s:]+:)?[ ]*\d+[:\t-]|[^\s:]+:)"  # Of a diff, grep or `cat -n`.
 
 
-def check(document: Document, content: str, call: Call) -> None:
+def check(document: Document, content: str, call: Call) -> str:
+    """What to add to the result, if the write may go ahead."""
     if (cut := re.search(_CUT_LINE, content)) and cut[0] not in document.text:
         raise ToolError(f"content holds a line that read cut short, at `{cut[0]}`. Use edit.")
-    old, new = _lines(document.text), _lines(content)
+    if is_stale(document, call):
+        raise _refusal(document, call, "has changed since you saw it")
+    if call.by_user:
+        return ""
+    old, new = distinct_lines(document.text), distinct_lines(content)
     lost = [line for line in old if line not in new]
-    if call.by_user or _are_few(lost):
-        return
+    if not lost or not any(_unknown(lost, call.workspace.conversation.messages)):
+        refuse_placeholder(document.text, content, call.shown(document.path))
+        return ""
+    if len(old) > 1 or len(document.text) > _SHORT_LINE or call.workspace.hides(document.path):
+        raise _refusal(document, call, "exists, and you have not seen all that would be lost")
+    return f"It held one line, which you had not seen: {well_formed(lost[0])}"
+
+
+def _refusal(document: Document, call: Call, reason: str) -> ToolError:
     name = call.shown(document.path)
-    if not _are_few(_unknown(lost, call.workspace.conversation.messages)):
-        lines = document.text.count("\n") + (not document.text.endswith("\n"))
-        room = min(call.output_limit, _SHOWN)
-        page = Page(1, lines, room, lines, name).cut(StringIO(well_formed(document.text), "\n"))
-        raise ToolError(
-            f"Not written: {name} exists, and you have not seen all that would be lost. Use edit,"
-            f" or write again once you have. It holds:\n{page}"
-        )
-    added = [line for line in new if line not in old]
-    if len(lost) - len(added) > FEW_LINES and (stand_in := _placeholder(added)):
-        raise ToolError(
-            f"Not written: `{one_line(stand_in)}` would replace {count(len(lost), 'line')} of"
-            f" {name}. Use edit, or give the whole file with no such line."
-        )
+    if call.workspace.hides(document.path):
+        return ToolError(f"Not written: {name} {reason}. Its text is hidden from you.")
+    lines = document.text.count("\n") + (not document.text.endswith("\n"))
+    page = Page(1, lines, min(call.output_limit, _SHOWN), lines, name)
+    text = page.cut(StringIO(well_formed(document.text), "\n"))
+    return Unseen(
+        f"Not written: {name} {reason}. Use edit, or write again with that in mind."
+        f" It holds:\n{text}",
+        {str(document.path): fingerprint(document.data or b"")},
+    )
 
 
-def _lines(text: str) -> dict[str, None]:
-    """Each distinct line that is not blank, in order."""
-    return dict.fromkeys(filter(None, map(str.strip, text.split("\n"))))
-
-
-def _are_few(lines: Iterable[str]) -> bool:
-    size = 0
-    for number, line in enumerate(lines, 1):
-        size += len(line)
-        if number > FEW_LINES or size > FEW_CHARACTERS:
-            return False
-    return True
-
-
-def _unknown(lines: Iterable[str], messages: Iterable[Message]) -> Iterator[str]:
-    context = "\n".join(text for message in messages for text in _texts(message))
-    whole_lines = _lines(context)
+def _unknown(lines: Iterable[str], messages: Sequence[Message]) -> Iterator[str]:
+    context = "\n".join(_texts(messages))
+    whole = distinct_lines(context) | distinct_lines(re.sub(_MARGIN, "", context))
     for line in lines:
-        if line not in whole_lines and well_formed(line[:_RECOGNISED_BY]) not in context:
+        start = well_formed(line[:_SHORT_LINE])
+        if start not in whole and (len(start) < _DISTINCTIVE or start not in context):
             yield line
 
 
-def _texts(message: Message) -> Iterator[str]:
-    yield message.text
-    if isinstance(message, UserMessage):
-        yield from (part.text for part in message.attachments if isinstance(part, Text))
-    elif isinstance(message, Reply):
-        yield from _strings([call.arguments for call in message.calls])
+def _texts(messages: Sequence[Message]) -> Iterator[str]:
+    """The results of the latest reply's own calls have not reached the model yet."""
+    latest = max((n for n, each in enumerate(messages) if isinstance(each, Reply)), default=0)
+    for number, message in enumerate(messages):
+        if number <= latest:
+            yield message.text
+        if isinstance(message, UserMessage):
+            yield from (part.text for part in message.attachments if isinstance(part, Text))
+        elif isinstance(message, Reply):
+            yield from _strings([call.arguments for call in message.calls])
+        elif isinstance(message, ToolResult):  # The lines that its own edits made.
+            yield from re.findall(r"(?m)^\+(.*)", message.diff)
 
 
 def _strings(value: object) -> Iterator[str]:
@@ -96,9 +87,3 @@ def _strings(value: object) -> Iterator[str]:
     elif isinstance(value, list | dict):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _strings(item)
-
-
-def _placeholder(lines: Iterable[str]) -> str | None:
-    """A line like `// ... rest unchanged ...`."""
-    short = (line for line in lines if len(line) <= _RECOGNISED_BY)
-    return next((line for line in short if re.fullmatch(_PLACEHOLDER, line)), None)

@@ -1,7 +1,7 @@
 from treadle.core.errors import ToolError
 from treadle.core.tools import Call, Effects
 from treadle.tools.document import Change, Document, newline_of
-from treadle.tools.files.editing.tool import EditingTool, require_seen
+from treadle.tools.files.editing.tool import EditingTool
 
 
 class Write(EditingTool):
@@ -17,13 +17,12 @@ class Write(EditingTool):
         if self.path.endswith("/"):
             raise ToolError("path names a folder. Writing a file creates the folders above it.")
         document = Document.load(call.resolve(self.path))
-        require_seen(document, call)
-        content = self.content
+        content, remark = self.content, ""
         if document.data is not None:
             from treadle.tools.files import overwriting
 
             content = content.removeprefix("\ufeff")
-            overwriting.check(document, content, call)
+            remark = overwriting.check(document, content, call)
         if newline_of(document.text) == "\r\n":
             content = content.replace("\r\n", "\n").replace("\n", "\r\n")
-        return [Change(document, content)]
+        return [Change(document, content, remark=remark)]

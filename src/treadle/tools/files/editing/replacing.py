@@ -9,6 +9,7 @@ from treadle.core.tools import Call
 from treadle.host.diffs import changed_spans
 from treadle.tools.document import Change, newline_of
 from treadle.tools.files.editing.matching import Miss, find, find_all
+from treadle.tools.files.editing.placeholders import refuse_placeholder
 from treadle.tools.locate import missing
 
 _BATCH = 1000
@@ -18,6 +19,8 @@ def edited(so_far: Change, old: str, new: str, call: Call, *, every: bool) -> Ch
     """An empty `old` creates the file."""
     if so_far.text is None and old:
         raise missing(call.workspace, so_far.document.path)
+    if old.strip().count("\n") > 1:
+        refuse_placeholder(old, new, call.shown(so_far.document.path))
     after, places = _replaced(so_far.text or "", old, new, every=every)
     return Change(so_far.document, after, so_far.places + places)
 

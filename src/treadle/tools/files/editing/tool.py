@@ -25,10 +25,14 @@ class EditingTool(Tool):
 
 def require_seen(document: Document, call: Call) -> None:
     """For a change that has no text to match: the model and the user must have judged this file."""
-    if document.data is None:
-        return
-    seen = call.workspace.conversation.seen.get(str(document.path))
-    previewed = call.previewed.get(document.path, document.data)
-    if seen not in (None, fingerprint(document.data)) or previewed != document.data:
+    if is_stale(document, call):
         name = call.shown(document.path)
         raise ToolError(f"{name} has changed since you saw it. Read it again first.")
+
+
+def is_stale(document: Document, call: Call) -> bool:
+    if document.data is None:
+        return False
+    seen = call.workspace.conversation.seen.get(str(document.path))
+    previewed = call.previewed.get(document.path, document.data)
+    return seen not in (None, fingerprint(document.data)) or previewed != document.data
