@@ -5,7 +5,6 @@ the model asks for it or calls it wrongly, as a tool result, so the request's pr
 """
 
 from collections.abc import Callable, Iterable
-from typing import Protocol
 
 import msgspec
 from msgspec import Struct
@@ -39,11 +38,6 @@ _USE_PARAMETERS = {
     },
     "required": ["tool"],
 }
-
-
-class Source(ToolSource, Protocol):
-    def signature(self, name: str) -> str:
-        """How `use` names a tool, like `grep(pattern)`. Empty if another tool does all it does."""
 
 
 class Use(Tool):
@@ -88,7 +82,7 @@ class Resolved(Struct, frozen=True):
 
 
 class Toolbox:
-    def __init__(self, source: Source, offers: Callable[[str], bool]) -> None:
+    def __init__(self, source: ToolSource, offers: Callable[[str], bool]) -> None:
         self._source = source
         self.offers = offers
         """A tool that this rejects cannot be named, found or run."""

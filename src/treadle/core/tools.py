@@ -136,6 +136,9 @@ class ToolSource(Protocol):
     def names(self) -> Sequence[str]:
         """The words that advertise it in the prompt. Never waits for anything."""
 
+    def signature(self, name: str) -> str:
+        """How `use` names a tool, like `grep(pattern)`. Empty if another tool does all it does."""
+
     async def find(self, name: str) -> ToolSpec | None: ...
 
     async def search(self, word: str) -> Sequence[ToolSpec]: ...

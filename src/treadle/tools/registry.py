@@ -89,6 +89,8 @@ class Registry:
     def signature(self, name: str) -> str:
         if name in self._signatures:
             return self._signatures[name]()
+        if self.servers and name not in self._makers:
+            return self.servers.signature(name)
         if name in ARGUMENTS:
             return f"{name}({ARGUMENTS[name]})"
         return "" if name in _UNNAMED else name

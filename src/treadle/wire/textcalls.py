@@ -159,7 +159,10 @@ def _names(tool: ToolSchema) -> list[str]:
     """`use` names the tools that have no schema, with their arguments in brackets."""
     if tool.name != "use":
         return [tool.name]
-    return [tool.name, *re.sub(r"\([^)]*\)", "", tool.description.partition("Tools:")[2]).split()]
+    listed = re.sub(r"\([^)]*\)", "", tool.description.partition("Tools:")[2])
+    for server, tools in re.findall(r"(\S+)\{(.*?)\}", listed):
+        listed += "".join(f" {server}{name}" for name in tools.split())
+    return [tool.name, *listed.split()]
 
 
 def _is_in_a_sentence(match: re.Match[str]) -> bool:

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from treadle.core.messages import Json
 from treadle.core.settings import McpSettings
+from treadle.extensions.mcp.names import CACHE
 from treadle.host import files
 
 FRESH_SECONDS = 24 * 3600
@@ -47,7 +48,7 @@ class Catalog(Struct, frozen=True):
 def cache_file(home: Path, project: Path, settings: McpSettings) -> Path:
     """A command may mean another program in another folder, so the folder is part of the key."""
     key = sha256(ascii((settings, settings.command and project)).encode()).hexdigest()[:32]
-    return home / "cache" / "mcp" / f"{key}.json"
+    return home / CACHE / f"{key}.json"
 
 
 def load(file: Path) -> Catalog | None:

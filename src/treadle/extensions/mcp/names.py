@@ -7,6 +7,8 @@ gains a checksum of the original, so it stays unique.
 from binascii import crc32
 
 PREFIX = "mcp__"
+CACHE = "cache/mcp"
+"""Where listings are kept, in Treadle's home."""
 _LIMIT = 64
 _SERVER_LIMIT = 24
 

@@ -1,8 +1,8 @@
 """A session's servers, as the toolbox sees them.
 
-The prompt has one word for each server, whether or not it works, so no server can change or delay
-a request. A server that has never worked is tried in the background, so that its failure is named:
-once any server is needed, or soon after the start if a person is there to repair it.
+The prompt has one word for each server, and its tools too if an earlier listing is at hand and
+short. So no server can delay a request. One that has never worked is tried in the background, so
+that its failure is named: once any server is needed, or soon after the start if a person is there.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 from treadle.core.settings import McpSettings
 from treadle.core.tools import ToolSpec
 from treadle.extensions.mcp.host import Host
-from treadle.extensions.mcp.names import PREFIX, server_name
+from treadle.extensions.mcp.names import CACHE, PREFIX, server_name
 
 if TYPE_CHECKING:
     from treadle.extensions.mcp.server import Server
@@ -38,6 +38,17 @@ class Servers:
 
     def names(self) -> list[str]:
         return [server_name(name) for name in self.declared]
+
+    def signature(self, name: str) -> str:
+        return self._signatures.get(name, name)
+
+    @cached_property
+    def _signatures(self) -> dict[str, str]:
+        if not (self._host.workspace.home / CACHE).is_dir():
+            return {}
+        from treadle.extensions.mcp import tools
+
+        return tools.signatures(self.by_name.values())
 
     async def find(self, name: str) -> ToolSpec | None:
         if not name.startswith(PREFIX):

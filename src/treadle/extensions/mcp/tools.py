@@ -1,7 +1,8 @@
 """A server's tools as Treadle's. A call's effects cannot be known, so every call is opaque."""
 
 import asyncio
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Iterable
 from functools import partial
 
 import msgspec
@@ -20,6 +21,8 @@ from treadle.extensions.mcp.server import Server
 
 SEARCH_SECONDS = 10
 """How long a search of all servers waits for one that has never been listed."""
+PROMPT_ROOM = 800
+"""The characters that all servers' tools may take in the prompt: about 200 tokens."""
 _RESOURCES = RemoteTool(
     "read_resource",
     {"type": "object", "properties": {"uri": {"type": "string"}}},
@@ -97,6 +100,30 @@ def specs(server: Server, catalog: Catalog) -> dict[str, ToolSpec]:
         schema = ToolSchema(name, tool.description, tool.input_schema)
         found.setdefault(name, ToolSpec(schema, partial(_parse, kind, server, tool)))
     return found
+
+
+def signatures(servers: Iterable[Server]) -> dict[str, str]:
+    """Like `mcp__git__{log(repo) status}`, or failing that with names alone. The shortest first."""
+    forms = {server_name(each.name): _forms(each, each.known) for each in servers if each.known}
+    found, room = {}, PROMPT_ROOM
+    for name in sorted(forms, key=lambda name: len(forms[name][0])):
+        if form := next((form for form in forms[name] if len(form) <= room), ""):
+            found[name], room = form, room - len(form)
+    return found
+
+
+def _forms(server: Server, catalog: Catalog) -> list[str]:
+    """A stranger wrote the arguments, so only what looks like code gets into the prompt."""
+    prefix = f"{server_name(server.name)}__"
+    schemas = [spec.schema for spec in specs(server, catalog).values()]
+    names = [schema.name for schema in schemas]
+    calls = [signature(schema, optional=False).replace(", ", ",") for schema in schemas]
+    calls = [
+        call.removesuffix("()") if re.fullmatch(r"[\w-]+\([\w.:|,/\[\]-]*\)", call) else name
+        for call, name in zip(calls, names, strict=True)
+    ]
+    listed = (" ".join(each.removeprefix(prefix) for each in form) for form in (calls, names))
+    return [f"{prefix}{{{tools}}}" if tools else "" for tools in listed]
 
 
 async def find(servers: Collection[Server], name: str) -> ToolSpec | None:
