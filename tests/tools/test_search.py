@@ -58,15 +58,19 @@ async def test_odd_names_come_back_as_they_are(use, files):
 async def test_one_huge_file_does_not_crowd_out_the_rest(use, files):
     files({"a.log": "needle\n" * 50_000, "z.py": "needle\nneedle\n"})
     found = await use("grep", pattern="needle")
-    assert found.startswith("a.log (first 198 of 50,000 matches)\n")
+    assert found.startswith(
+        "a.log (first 198 of 50,000 matches; the rest are in lines 199-5000 and"
+    )
     assert found.endswith("z.py\n1:needle\n2:needle")
 
 
 async def test_what_is_left_out_is_counted(use, files):
     files({f"src/{n:03}.txt": "needle\n" * (5 if n == 299 else 1) for n in range(300)})
-    assert "\n[254 more lines in 250 files: src/299.txt (5), " in await use("grep", pattern="ne+d")
+    assert "\n[254 more lines in 250 files: src/299.txt:1-5 (5), " in await use(
+        "grep", pattern="ne+d"
+    )
     assert (await use("glob", pattern="*.txt")).endswith("199.txt\n[100 more files, in src/ (100)]")
-    assert (await use("ls", path="src")).endswith("[100 more. Pick some with glob.]")
+    assert (await use("ls", path="src")).endswith("from 200.txt to 299.txt. Pick some with glob.]")
 
 
 async def test_a_long_line_is_cut_around_its_match(use, files):

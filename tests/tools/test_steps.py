@@ -104,6 +104,18 @@ def test_a_cut_in_a_commands_output_names_its_lines(treadle, last):
     assert (first, final) == (before + 1, after - 1)
 
 
+async def test_a_cut_in_a_search_or_an_outline_names_its_lines(use, project):
+    write(project / "a.txt", "x\r\n\r\nx\r\n\r\nx\r\nx\r\n\r\nx")
+    write(project / "b.txt", "\n\nx\n\nx")
+    assert await use("grep", pattern="x", limit=1) == (
+        "a.txt (first 1 of 5 matches; the rest are in lines 3,5-6,8)\n1:x\n"
+        "[2 more lines in 1 file: b.txt:3-5 (2)]"
+    )
+    write(project / "c.py", "".join(f"def f{n}(): ...\n" for n in range(1, 100)))
+    *_, last, footer = (await use("file_index", path="c.py", tokens=100)).split("\n")
+    assert footer.endswith(f"in lines {int(last.split()[0]) + 1}-99]")
+
+
 def test_any_other_cut_names_its_lines():
     assert clip("1\n2\n3\n4\n5\n6\n", 8) == "1\n2\n\n[4 characters left out, in lines 3-4]\n5\n6\n"
 

@@ -54,7 +54,10 @@ async def test_grep_takes_an_escaped_bar_for_or_only_if_nothing_has_a_bar(use, p
     write(project / "f", "a\nb\nc|d\nd\n")
     assert (await use("grep", pattern=r"a\|b")).endswith("as or.]\nf\n1:a\n2:b")
     assert await use("grep", pattern=r"c\|d") == "f\n3:c|d"
-    assert await use("grep", pattern=".", limit=1) == "f (first 1 of 4 matches)\n1:a"
+    assert (
+        await use("grep", pattern=".", limit=1)
+        == "f (first 1 of 4 matches; the rest are in lines 2-4)\n1:a"
+    )
 
 
 async def test_globs_as_models_write_them(use, project):

@@ -62,7 +62,7 @@ async def test_a_long_page_is_fetched_once_and_read_in_parts(use, site):
         (page(b"", status=302, Location="file:///etc/hosts"), "is not an http:// or https://"),
         (page(b"<div>" * 3000 + b"Deep", "text/html"), "Deep"),
         (page(b"<script>app()</script>", "text/html"), "may need scripts"),
-        (page(b"x" * (6 << 20)), "[5,222,916 more characters"),
+        (page(b"x" * (6 << 20)), "[5,222,916 more characters, in lines 1-2: offset=20000]"),
         (page(gzip.compress(b"x" * (30 << 20)), **{"Content-Encoding": "gzip"}), "[5,222,916 more"),
     ],
 )

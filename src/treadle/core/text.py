@@ -44,6 +44,17 @@ def clip(text: str, limit: int) -> str:
     return f"{head}\n[{size:,} characters left out, in lines {first}-{last}]\n{tail}"
 
 
+def line_ranges(numbers: Iterable[int], most: int = 6) -> str:
+    """Like `3,7-9`, as `read` takes them. The last of `most` ranges spans all that is left."""
+    ranges: list[list[int]] = []
+    for number in sorted(set(numbers)):
+        if ranges and (number == ranges[-1][1] + 1 or len(ranges) == most):
+            ranges[-1][1] = number
+        else:
+            ranges.append([number, number])
+    return ",".join(f"{first}-{last}" if last > first else str(first) for first, last in ranges)
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from treadle.core.errors import ToolError
-from treadle.core.text import count, one_line, printable
+from treadle.core.text import clip, line_ranges, one_line, printable
 from treadle.core.tools import Call
 from treadle.tools.lsp.protocol import (
     Diagnostic,
@@ -56,7 +56,7 @@ class Answers(Struct, frozen=True):
         parts = contents if isinstance(contents, list) else [contents]
         text = "\n".join(part if isinstance(part, str) else part["value"] for part in parts)
         text = re.sub(r"(?m)^(```\w*|-{3,})?\n", "", f"{printable(text)}\n").strip()
-        return text[:_HOVER_LIMIT] + "…" * (len(text) > _HOVER_LIMIT) or "Nothing is known of it."
+        return clip(text, _HOVER_LIMIT) or "Nothing is known of it."
 
     async def symbols(self) -> str:
         answer = await self.server.ask("documentSymbol", self.path)
@@ -111,6 +111,8 @@ def _outline(symbols: list[DocumentSymbol], indent: str) -> Iterator[str]:
                 yield from _outline(symbol.children or [], f"{indent} ")
 
 
-def _capped(lines: list[str]) -> str:
-    more = [f"[{count(len(lines) - MAX_LINES, 'more line')}]"] * (len(lines) > MAX_LINES)
-    return "\n".join(lines[:MAX_LINES] + more)
+def _capped(rows: list[str]) -> str:
+    """Each row starts with the number of the line that it is about."""
+    if rest := [int(re.findall(r"-?\d+", row)[0]) for row in rows[MAX_LINES:]]:
+        rows = [*rows[:MAX_LINES], f"[{len(rest):,} more, in lines {line_ranges(rest)}]"]
+    return "\n".join(rows)

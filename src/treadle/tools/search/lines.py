@@ -1,7 +1,8 @@
 """Matching lines, shared out fairly among the files that have them.
 
 ripgrep runs twice: once to count, and once on the few files that will be shown. So memory is
-bounded, the order is stable, and what is left out is known exactly.
+bounded, the order is stable, and what is left out is known exactly. Only after a cut does it run a
+third time, to name the missing lines.
 """
 
 import os
@@ -11,7 +12,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from treadle.core.text import count, printable
+from treadle.core.text import count, line_ranges, printable
 from treadle.tools.search import globs
 from treadle.tools.search.scope import Scope
 from treadle.tools.shares import fair_share
@@ -20,6 +21,7 @@ MAX_LINES = 200
 MAX_FILES = 50
 LINE_WIDTH = 200
 _FILES_NAMED = 30
+_MOST_NUMBERED = 5000
 _RECORD = rb"([^\0]+)\0(\d+)(?::(\d+):|-)(.*)\n"
 
 
@@ -40,16 +42,26 @@ class Search(Struct, frozen=True):
         chosen, rest = names[: min(MAX_FILES, room)], names[min(MAX_FILES, room) :]
         share = fair_share([counts[name] for name in chosen], room)
         found = await self._lines(chosen, share)
+        most = sorted(rest, key=counts.__getitem__, reverse=True)[: min(_FILES_NAMED, room)]
+        cut = [name for name in chosen if counts[name] > share]
+        numbers = await self._numbers([*cut, *most])
+
+        def missing(name: str, shown: int, most: int) -> str:
+            ranges = line_ranges(numbers[name][shown:], most)
+            return f"{ranges} and later" if counts[name] > _MOST_NUMBERED else ranges
+
         report = []
         for name in chosen:
-            part = f" (first {share} of {counts[name]:,} matches)" if counts[name] > share else ""
-            report += [self.scope.shown(name) + part, *found[name]]
+            heading = self.scope.shown(name)
+            if name in cut:
+                heading += f" (first {share} of {counts[name]:,} matches;"
+                heading += f" the rest are in lines {missing(name, share, 6)})"
+            report += [heading, *found[name]]
         if rest:
             more = count(sum(counts[name] for name in rest), "more line")
-            most = sorted(rest, key=counts.__getitem__, reverse=True)[: min(_FILES_NAMED, room)]
-            listed = ", ".join(f"{self.scope.shown(name)} ({counts[name]})" for name in most)
-            listed += ", …" * (len(rest) > len(most))
-            report.append(f"[{more} in {count(len(rest), 'file')}: {listed}]")
+            listed = [f"{self.scope.shown(n)}:{missing(n, 0, 1)} ({counts[n]})" for n in most]
+            listed += ["…"] * (len(rest) > len(most))
+            report.append(f"[{more} in {count(len(rest), 'file')}: {', '.join(listed)}]")
         return "\n".join(report)
 
     async def counts(self) -> dict[str, int]:
@@ -66,6 +78,16 @@ class Search(Struct, frozen=True):
             either = all if self.glob.startswith("!") else any
             names = [name for name in names if either(map(matches, (name, prefix + name)))]
         return {name: int(counts[name]) for name in await self.scope.visible(names)}
+
+    async def _numbers(self, names: list[str]) -> dict[str, list[int]]:
+        """The first matching lines of each file."""
+        layout = ["--with-filename", "--null", "--line-number", "--text", "--max-columns=1"]
+        limit = f"--max-count={_MOST_NUMBERED}"
+        output = await self.scope.run(*layout, limit, *self.flags, names=names) if names else b""
+        numbers = defaultdict(list)
+        for name, number in re.findall(rb"([^\0]+)\0(\d+):.*\n", output):
+            numbers[os.fsdecode(name).removeprefix("./")].append(int(number))
+        return numbers
 
     async def _lines(self, names: list[str], share: int) -> dict[str, list[str]]:
         layout = ["--with-filename", "--null", "--column", "--no-context-separator", "--text"]

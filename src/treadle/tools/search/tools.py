@@ -106,7 +106,9 @@ class Ls(Tool):
         names, room = await scope.files(), _room(call)
         lines = await asyncio.to_thread(outline, names, min(_OUTLINE_LINES, room))
         if rest := lines[room:]:
-            lines[room:] = [f"[{len(rest):,} more. Pick some with glob.]"]
+            lines[room:] = [
+                f"[{len(rest):,} more, from {rest[0]} to {rest[-1]}. Pick some with glob.]"
+            ]
         if others := await _unlisted(scope, names):
             listed = ", ".join(others[:30]) + ", …" * (len(others) > 30)
             lines.append(f"[Ignored, empty or links: {listed}]")

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from treadle.core.text import count, one_line
+from treadle.core.text import count, line_ranges, one_line
 from treadle.core.workspace import shown
 from treadle.tools.document import Document
 from treadle.tools.symbols.index import Definition, Index
@@ -34,27 +34,28 @@ def view(index: Index, root: Path, found: Sequence[Definition], room: int) -> st
 
 
 def listing(root: Path, found: Sequence[Definition]) -> str:
+    places = [f"{shown(root, each.path)}:{_span(each.symbol)}" for each in found]
     lines = [
-        f"{shown(root, each.path)}:{_span(each.symbol)} {each.symbol.name}"
-        for each in found[:_LISTED]
+        f"{place} {each.symbol.name}" for place, each in zip(places[:_LISTED], found, strict=False)
     ]
-    return "\n".join(lines + [f"[{len(found) - _LISTED:,} more]"] * (len(found) > _LISTED))
+    if rest := places[_LISTED:]:
+        lines.append(
+            f"[{len(rest):,} more: {' '.join(rest[:_LISTED])}{' …' * (len(rest) > _LISTED)}]"
+        )
+    return "\n".join(lines)
 
 
 def outline(symbols: Iterable[Symbol], lines: Sequence[str], room: int) -> str:
     """Each definition's lines and heading. The deepest are dropped until it fits."""
-    rows = [(s, f"{' ' * s.depth}{_span(s)} {one_line(lines[s.line - 1], 120)}") for s in symbols]
-    total, size = len(rows), sum(len(row) + 1 for _, row in rows)
-    dropped = set()
-    for n in sorted(range(total), key=lambda n: (rows[n][0].depth, rows[n][0].kind == "value"))[
-        ::-1
-    ]:
-        if size <= room:
-            break
-        size -= len(rows[n][1]) + 1
-        dropped.add(n)
-    kept = [row for n, (_, row) in enumerate(rows) if n not in dropped]
-    return "\n".join(kept + [f"[{len(dropped):,} more did not fit]"] * bool(dropped))
+    rows = {s: f"{' ' * s.depth}{_span(s)} {one_line(lines[s.line - 1], 120)}" for s in symbols}
+    size, dropped = sum(len(row) + 1 for row in rows.values()), []
+    by_worth = sorted(rows, key=lambda symbol: (symbol.depth, symbol.kind == "value"))
+    while size > room and by_worth:
+        dropped.append(symbol := by_worth.pop())
+        size -= len(rows.pop(symbol)) + 1
+    missing = line_ranges((symbol.line for symbol in dropped), 1)
+    footer = [f"[{len(dropped):,} more did not fit, in lines {missing}]"] if dropped else []
+    return "\n".join([*rows.values(), *footer])
 
 
 def _source(index: Index, root: Path, definition: Definition, room: int) -> str:

@@ -32,7 +32,9 @@ class WebFetch(Tool):
         if end >= len(text):
             return Output(text[start:])
         end = text.rfind("\n", (start + end) // 2, end) + 1 or end
-        return Output(f"{text[start:end]}\n[{len(text) - end:,} more characters: offset={end}]")
+        first, last = (text.count("\n", 0, place) + 1 for place in (end, len(text) - 1))
+        rest = f"[{len(text) - end:,} more characters, in lines {first}-{last}: offset={end}]"
+        return Output(f"{text[start:end]}\n{rest}")
 
     @property
     def _address(self) -> str:
