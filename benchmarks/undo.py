@@ -13,7 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
-from benchmarks.common import heading, machine, number, require, row, save
+from benchmarks.common import heading, machine, number, require, row, save, source
 from benchmarks.wide.interfaces import headless, output_of
 from benchmarks.wide.stage import DONE, Stage, code, repository, staged
 from harness.driver import COMMAND
@@ -97,24 +97,21 @@ def cargo(stage: Stage) -> Pair:
 
 
 def suite(stage: Stage) -> Pair:
+    """The tests of Click 8.2.1"""
+    shutil.copytree(_CLICK, stage.project / "click", ignore=shutil.ignore_patterns(".git"))
+    pytest = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest -q -W ignore"
+    return both(stage, f"cd click && PYTHONPATH=src {pytest}", "true")
+
+
+def file_suite(stage: Stage) -> Pair:
     """Python's own tests of argparse, configparser, csv and pathlib"""
     names = "test_argparse test_configparser test_csv test_pathlib"
     return both(stage, f"{sys.executable} -m test {names}", "true")
 
 
-def temporary_files(stage: Stage) -> Pair:
-    """pytest on 1,000 tests that do nothing but write a temporary file"""
-    test = "def test_{0}(tmp_path):\n    (tmp_path / 'file').write_text('{0}')\n"
-    for n in range(50):
-        save(stage.project / f"test_{n}.py", "".join(map(test.format, range(20))))
-    command = f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {sys.executable} -m pytest -q"
-    return both(stage, command, "rm -rf __pycache__")
-
-
-CASES = {
-    case.__name__: case for case in (first_command, restoring, npm, cargo, suite, temporary_files)
-}
-# Asked now, since rustup needs the real home folder.
+CASES = {case.__name__: case for case in (first_command, restoring, npm, cargo, suite, file_suite)}
+# Asked now, since pip and rustup need the real home folder.
+_CLICK = source("click", "8.2.1")
 _TOOLCHAIN = subprocess.getoutput("rustc --print sysroot")
 
 
