@@ -38,8 +38,7 @@ from treadle.parallel.roster import Agent, Roster
 from treadle.prompts import Prompts
 from treadle.runs import failure
 from treadle.subagents import Child, NewChild, named
-from treadle.undo.isolation import private_copy
-from treadle.undo.isolation.isolation import COPIES
+from treadle.undo.isolation.isolation import COPIES, discard
 from treadle.undo.report import Report
 
 MAX_AT_ONCE = 16
@@ -180,8 +179,9 @@ class Background:
     async def discard(self, name: str) -> None:
         """Its copy goes, with all that is not applied. Its conversation stays."""
         await self._stop(agent := self.find(name))
-        if folder := self._copy_of(agent):
-            await asyncio.to_thread(private_copy.discard, folder)
+        workspace, copy = self._workspace, agent.copy if self._copy_of(agent) else ""
+        links = workspace.settings.isolate_links
+        await asyncio.to_thread(discard, workspace.home, workspace.root, links, copy)
         self._roster.remove(agent)
 
     async def close(self) -> None:

@@ -61,9 +61,10 @@ class Base:
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._index = folder, folder / INDEX
-        stored = self._index.read_bytes() if self._index.exists() else msgspec.msgpack.encode({})
-        entries = msgspec.msgpack.decode(stored, type=dict[bytes, _Entry])
-        self.entries = {os.fsdecode(name): entry for name, entry in entries.items()}
+        self.entries: dict[str, _Entry] = {}
+        if self._index.exists():
+            stored = msgspec.msgpack.decode(self._index.read_bytes(), type=dict[bytes, _Entry])
+            self.entries = {os.fsdecode(name): entry for name, entry in stored.items()}
 
     def part(self, number: int) -> Path:
         """Each copier fills one. What is set later goes to number 0."""
@@ -82,6 +83,9 @@ class Base:
             contents.seek(entry.start)
             return Version(entry.mode, contents.read(entry.size))
 
+    def kind(self, name: str) -> int:
+        return stat.S_IFMT(self.entries[name].mode)
+
     def set(self, name: str, version: Version) -> None:
         if version == ABSENT:
             self.entries.pop(name, None)
@@ -91,6 +95,10 @@ class Base:
             with self.part(0).open("ab") as contents:
                 self.entries[name] = _Entry(version.mode, contents.tell(), len(version.data))
                 contents.write(version.data)
+
+    def trust(self, name: str, status: os.stat_result) -> None:
+        """For as long as the copy's file has this status, it counts as unchanged."""
+        self.entries[name].stamp = stamp(status)
 
     def is_untouched(self, name: str, status: os.stat_result) -> bool:
         """If not, only its content can tell."""

@@ -47,50 +47,77 @@ def walk(
                 yield name, entry, is_ignored
 
 
+def is_lent(name: str, links: list[str]) -> bool:
+    return any(map(Path(name).match, links))
+
+
 def copy_project(
     top: Path, copy: Path, base: Base, home: Path, links: list[str], max_size: float
-) -> None:
-    """Ignored paths are left out, but for the folders that `links` names."""
+) -> list[str]:
+    """Ignored paths are left out, but for the folders that `links` names.
+
+    Returns the symbolic links that it redirected.
+    """
+    move, names, redirected = Relocation(top, copy), [], []
     try:
-        names = _copy_all_but_files(top, copy, base, home, links)
-        shares = _shares(names) if len(names) <= MAX_PATHS else []
-        jobs = [
-            (str(top), str(copy), share, str(base.part(number)), max_size)
-            for number, share in enumerate(shares, 1)
-        ]
-        with ThreadPoolExecutor(_MOST_PROCESSES) as waiters:
-            parts = list(waiters.map(_in_process if len(jobs) > 1 else _in_thread, jobs))
+        for name, entry, is_left_out in walk(top, Ignoring(top, home), _tracked(top)):
+            if is_left_out:
+                if is_lent(name, links) and entry.is_dir():
+                    move.borrow(Path(entry))
+            elif entry.is_file(follow_symlinks=False):
+                names.append(name)
+            elif entry.is_symlink():
+                redirected += [name] if _copy_link(name, move, base) else []
+            else:
+                (copy / name).mkdir()
+                base.set(name, FOLDER)
+            if len(names) > MAX_PATHS:
+                raise _too_large(top)
+        _copy_files(top, copy, base, names, max_size)
     except OSError as error:
         path = error.filename or top
         raise UsageError(f"Cannot copy {path} to isolate it: {error.strerror}.") from None
-    if not parts or sum(size for part in parts for _, _, _, size, _ in part) > max_size:
-        limits = f"undo.max_total_mb and {MAX_PATHS:,} files"
-        raise UsageError(f"{top} is too large to isolate. The limits are {limits}.")
+    return redirected
+
+
+def _tracked(top: Path) -> set[str]:
+    """With the folders on the way to each file."""
+    listing = listed(top, "ls-files", "-z", "--recurse-submodules")
+    names = level = set(os.fsdecode(listing).split("\0"))
+    while level := {name.rpartition("/")[0] for name in level} - names:
+        names |= level
+    return names
+
+
+def _copy_link(name: str, move: Relocation, base: Base) -> bool:
+    """True if it is redirected: as it is, it would lead into the project, or nowhere."""
+    link, twin = move.top / name, move.copy / name
+    target = os.readlink(link)
+    base.set(name, Version(stat.S_IFLNK, os.fsencode(target)))
+    wanted = move.target(link)
+    is_redirected = wanted != Path(os.path.normpath(twin.parent / target))
+    twin.symlink_to(wanted if is_redirected else target)
+    if is_redirected:
+        base.trust(name, twin.lstat())
+    return is_redirected
+
+
+def _copy_files(top: Path, copy: Path, base: Base, names: list[str], max_size: float) -> None:
+    jobs = [
+        (str(top), str(copy), share, str(base.part(number)), max_size)
+        for number, share in enumerate(_shares(names), 1)
+    ]
+    with ThreadPoolExecutor(_MOST_PROCESSES) as waiters:
+        parts = list(waiters.map(_in_process if len(jobs) > 1 else _in_thread, jobs))
+    if sum(size for part in parts for _, _, _, size, _ in part) > max_size:
+        raise _too_large(top)
     for number, part in enumerate(parts, 1):
         base.add_part(number, part)
 
 
-def _copy_all_but_files(
-    top: Path, copy: Path, base: Base, home: Path, links: list[str]
-) -> list[str]:
-    """Returns the names of the files, and stops when there are too many."""
-    tracked = set(os.fsdecode(listed(top, "ls-files", "-z")).split("\0"))
-    names = []
-    for name, entry, is_left_out in walk(top, Ignoring(top, home), tracked):
-        if is_left_out:
-            if any(map(Path(name).match, links)) and entry.is_dir():
-                Relocation(top, copy).borrow(Path(entry))
-        elif entry.is_file(follow_symlinks=False):
-            names.append(name)
-        elif entry.is_symlink():
-            (copy / name).symlink_to(target := os.readlink(entry))
-            base.set(name, Version(stat.S_IFLNK, os.fsencode(target)))
-        else:
-            (copy / name).mkdir()
-            base.set(name, FOLDER)
-        if len(names) > MAX_PATHS:
-            break
-    return names
+def _too_large(top: Path) -> UsageError:
+    limits = f"undo.max_total_mb and {MAX_PATHS:,} files"
+    return UsageError(f"{top} is too large to isolate. The limits are {limits}.")
 
 
 def _shares(names: list[str]) -> list[list[str]]:

@@ -21,9 +21,11 @@ from treadle.core.workspace import Workdir
 from treadle.host.diffs import unified
 from treadle.host.files import decode, is_binary
 from treadle.undo.isolation.base import ABSENT, FOLDER, Version
+from treadle.undo.isolation.carrying import Applied, in_stages
 from treadle.undo.isolation.conflicts import Choice
 from treadle.undo.isolation.link_dependencies import Relocation
-from treadle.undo.isolation.private_copy import UNAPPLIED, Applied, Change, PrivateCopy, Work
+from treadle.undo.isolation.private_copy import UNAPPLIED, PrivateCopy, close_abandoned
+from treadle.undo.isolation.work import Change, Work
 from treadle.undo.marks import marks_in
 from treadle.undo.report import Report, label
 
@@ -107,7 +109,7 @@ class Isolation:
         copy, applied = self._copy, Applied()
         work = await self._do(copy.work)
         async with AsyncExitStack() as steps:
-            for changes in filter(None, await self._do(lambda: copy.in_stages(work.changes))):
+            for changes in await self._do(lambda: in_stages(copy.top, work.changes)):
                 paths = [str(copy.top / change.name) for change in changes]
                 await steps.enter_async_context(recorded(paths))
                 await self._do(partial(copy.apply, changes, applied))
@@ -166,6 +168,15 @@ class Isolation:
             raise
         except (sqlite3.Error, OSError) as error:
             raise Halted(f"Cannot use the isolated copy {self.name}: {error}.") from None
+
+
+def discard(home: Path, project: Path, links: list[str], name: str) -> None:
+    """Remove a copy now, or when its last session closes. Its `name` may not be known."""
+    copies = Path(os.path.realpath(home / COPIES))
+    if name:
+        with suppress(FileNotFoundError):
+            PrivateCopy(copies / name, home, links).set_disposable(True)
+    close_abandoned(copies, project, home, links)
 
 
 def _diff(name: str, old: Version, new: Version) -> str:

@@ -30,7 +30,7 @@ class Relocation(Struct, frozen=True):
         self._twin(folder).mkdir()
         for path in folder.iterdir():
             if path.is_symlink():
-                self._twin(path).symlink_to(self._target(path))
+                self._twin(path).symlink_to(self.target(path))
             elif path.is_dir() and any(map(path.match, _ENTERED)):
                 self.borrow(path)
             elif moved := self._moved_text(path):
@@ -59,12 +59,13 @@ class Relocation(Struct, frozen=True):
         moved = (str(new) if os.path.isabs(old) and new.exists() else old for old, new in pairs)
         return os.pathsep.join(moved)
 
+    def target(self, link: Path) -> Path:
+        """Where the copy of one of the project's links is to lead."""
+        return self._twin(Path(os.path.normpath(link.parent.resolve() / link.readlink())))
+
     def _twin(self, path: Path) -> Path:
         is_inside = path.is_relative_to(self.top) and not path.is_relative_to(self.copy)
         return self.copy / path.relative_to(self.top) if is_inside else path
-
-    def _target(self, link: Path) -> Path:
-        return self._twin(Path(os.path.normpath(link.parent.resolve() / link.readlink())))
 
     def _moved_text(self, path: Path) -> bytes | None:
         """A script or path file that names the project, naming the copy instead."""

@@ -1,87 +1,41 @@
-"""An isolated session's own copy of the project, and the way back for its work.
+"""The life of a copy: making it, sharing it between processes, and removing it.
 
-- A file is written whole or not at all, and never through a link.
-- Whatever does not arrive stays pending, and a copy that holds anything is removed only on request.
+A copy that holds anything is removed only on request. One that a killed process left open is
+closed when the project's next copy is made.
 """
 
-import errno
 import os
 import shutil
-import stat
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
-from msgspec import Struct
 
 from treadle.core.errors import UsageError
-from treadle.host import files
 from treadle.host.git import listed, repository_root
 from treadle.host.sqlite import BUSY_SECONDS, Lease
 from treadle.undo.coverage import Coverage
-from treadle.undo.ignoring import Ignoring
-from treadle.undo.isolation import migration
-from treadle.undo.isolation.base import ABSENT, FOLDER, INDEX, Base, Version, is_direct, store
-from treadle.undo.isolation.conflicts import Choice, Merge, has_markers, without_markers
-from treadle.undo.isolation.copying import copy_project, walk
-from treadle.undo.isolation.repository import GitFailed, Repository
+from treadle.undo.isolation import migration, origin
+from treadle.undo.isolation.base import INDEX, Base, Version
+from treadle.undo.isolation.carrying import Applied, Carrier
+from treadle.undo.isolation.conflicts import Choice
+from treadle.undo.isolation.copying import copy_project
+from treadle.undo.isolation.origin import Origin
+from treadle.undo.isolation.repository import GitFailed, Repository, head_of
+from treadle.undo.isolation.work import Change, Work, find_work
 
 UNAPPLIED = "changes that are not applied"
-OVERLAP = "edited since, and the edits overlap"
-MARKED = "it still has conflict markers"
-_ORIGIN, _USERS, _DISPOSABLE = "origin.msgpack", "users.lock", "disposable"
-
-
-class _Origin(Struct):
-    """Written last, so a copy that has one is whole."""
-
-    top: bytes
-    """The folder that was copied: the project, or the repository that it is in."""
-    inner: bytes
-    commit: str
-    """Where the commits begin that have not come home."""
-    written: set[bytes] = set()
-    """What file tools wrote. It counts as work even where it is ignored."""
-    settled: frozenset[str] = frozenset()
-    """Commits that the project has had."""
-    conflicts: dict[bytes, set[bytes]] = {}
-    """By path, the fingerprints of those that were reported."""
-    merging: set[bytes] = set()
-    """The paths whose markers the agent is to remove."""
-
-
-class Change(Struct, frozen=True):
-    name: str
-    """Relative to the copy, and to the folder that was copied."""
-    before: int
-    after: int
-    """Each is a kind of file, as `Version.kind` gives it."""
-
-
-class Work(Struct):
-    """How a copy differs from its base."""
-
-    changes: list[Change] = []
-    ignored: list[str] = []
-    """What commands made that is ignored. It is not applied, but may be work all the same."""
-    regenerable: list[str] = []
-    """Dependencies, caches and build output."""
-
-
-class Applied(Struct):
-    changes: set[Change] = set()
-    merged: set[str] = set()
-    left: dict[str, str] = {}
-    """Why each of these paths was left alone."""
+_USERS = "users.lock"
+_DISPOSABLE, _KEPT = "disposable", "kept"
+"""Empty files that mark a copy's folder. It is "kept" while it is closed, and holds something."""
 
 
 class PrivateCopy:
     def __init__(self, folder: Path, home: Path, links: list[str]) -> None:
         self._folder, self._home, self._links = folder, home, links
         self._lease = Lease(folder / _USERS)
-        self.branch = f"treadle-{folder.name}"
 
     @property
     def top(self) -> Path:
@@ -101,14 +55,12 @@ class PrivateCopy:
 
     def open(self, project: Path, max_size: float) -> None:
         self._lease.take(shared=True, seconds=BUSY_SECONDS)
-        if (self._folder / _ORIGIN).exists():
-            self._origin = _origin_in(self._folder)
+        if (self._folder / origin.FILE_NAME).exists():
+            self._origin = Origin.load(self._folder)
+            (self._folder / _KEPT).unlink(missing_ok=True)
             return
-        _remove_abandoned(self._folder.parent)
-        top = repository_root(project) or project
-        commit = listed(top, "rev-parse", "-q", "--verify", "HEAD").decode().strip()
-        top = top if commit else project
-        self._origin = _Origin(os.fsencode(top), os.fsencode(project.relative_to(top)), commit)
+        self._origin = _origin_for(project, self._home)
+        close_abandoned(self._folder.parent, project, self._home, self._links)
         try:
             self._fill(max_size)
         except BaseException:
@@ -116,8 +68,34 @@ class PrivateCopy:
             self._lease.release()
             raise
 
+    def close(self) -> str:
+        """Remove the copy, unless it is in use or something would be lost: then say what."""
+        try:
+            if not self._lease.take():
+                return ""
+            is_wanted = self.copy.is_dir() and not (self._folder / _DISPOSABLE).exists()
+            if is_wanted and (held := self._holds()):
+                (self._folder / _KEPT).touch()
+                return held
+            self._remove()
+            return ""
+        finally:
+            self._lease.release()
+
+    def close_if_abandoned(self, project: Path) -> None:
+        """Another project's work is not looked at, since its settings are not known."""
+        if not (self._folder / origin.FILE_NAME).exists():  # It is half made.
+            if self._lease.take() and not (self._folder / origin.FILE_NAME).exists():
+                _remove_tree(self._folder)
+            self._lease.release()
+            return
+        self._origin = Origin.load(self._folder)
+        was_left_open = self.project == project and not (self._folder / _KEPT).exists()
+        if was_left_open or (self._folder / _DISPOSABLE).exists():
+            self.close()
+
     def set_disposable(self, disposable: bool) -> None:
-        """Such a copy goes when it is closed, whatever it holds, and after a crash too."""
+        """Such a copy goes when it is closed, whatever it holds."""
         mark = self._folder / _DISPOSABLE
         mark.touch() if disposable else mark.unlink(missing_ok=True)
 
@@ -125,7 +103,7 @@ class PrivateCopy:
         if not self._origin.written.issuperset(names := list(map(os.fsencode, paths))):
             with self._locked():
                 self._origin.written.update(names)
-                self._save()
+                self._origin.save(self._folder)
 
     def work(self) -> Work:
         with self._base() as base:
@@ -137,87 +115,49 @@ class PrivateCopy:
             for change in self._work(base).changes:
                 yield change.name, base.get(change.name), Version.at(self.copy / change.name)
 
-    def in_stages(self, changes: list[Change]) -> tuple[list[Change], list[Change]]:
-        """A path below a link is another file until a folder has taken the link's place."""
-        later = {change for change in changes if not is_direct(self.top / change.name)}
-        return [c for c in changes if c not in later], [c for c in changes if c in later]
-
-    def apply(self, changes: list[Change], applied: Applied) -> None:
-        """What changes its kind is removed first, from the inside out."""
-        with self._base() as base:
-            for change in reversed(changes):
-                if change.before not in (ABSENT.kind, change.after):
-                    self._carry(change, base, applied, clearing=True)
-            for change in changes:
-                if change.name not in applied.left and change.after != ABSENT.kind:
-                    self._carry(change, base, applied, clearing=False)
-            base.save()
-            self._save()
-
     def conflicts(self) -> list[str]:
         with self._base() as base:
-            names = [change.name for change in self._work(base).changes]
-            return [n for n in names if self._merge(n, base).conflicts or self._is_marked(n)]
+            carrier = Carrier(self.top, self.copy, base, self._origin)
+            return [c.name for c in self._work(base).changes if carrier.is_conflict(c.name)]
 
     def resolve(self, choice: Choice, *, by_agent: bool) -> list[str]:
-        """Merge the project's side of each conflict into the copy. Returns the paths' names."""
+        """Returns the names of the paths that it settled."""
         names = self.conflicts()
-        with self._base() as base:
-            names = [name for name in names if self._resolve(name, base, choice)]
-            keys = set(map(os.fsencode, names))
-            merging = self._origin.merging
-            self._origin.merging = merging | keys if by_agent else merging - keys
-            base.save()
-            self._save()
-        return names
+        with self._carrier() as carrier:
+            return [name for name in names if carrier.resolve(name, choice, by_agent=by_agent)]
+
+    def apply(self, changes: list[Change], applied: Applied) -> None:
+        with self._carrier() as carrier:
+            carrier.apply(changes, applied)
 
     def bring_commits(self, *, as_commits: bool) -> list[str]:
         """Returns what to tell the user."""
         with self._locked():
-            origin = self._origin
             if not (tips := self._new_tips()):
                 return []
-            news = self._repository.bring_home(origin.commit, tips, as_commits=as_commits)
-            origin.settled |= tips.keys()
-            origin.commit = listed(self.copy, "rev-parse", "HEAD").decode().strip()
-            self._save()
+            news = self._repository.bring_home(self._origin.commit, tips, as_commits=as_commits)
+            self._origin.settled |= tips.keys()
+            self._origin.commit = head_of(self.copy) or self._origin.commit
+            self._origin.save(self._folder)
             return news
-
-    def close(self) -> str:
-        """Remove the copy, unless it is in use or something would be lost: then say what."""
-        try:
-            if not self._lease.take():
-                return ""
-            is_kept = self.copy.is_dir() and not (self._folder / _DISPOSABLE).exists()
-            if not (held := self._holds() if is_kept else ""):
-                self._remove()
-            return held
-        finally:
-            self._lease.release()
 
     @property
     def _repository(self) -> Repository:
-        return Repository(self.top, self.copy, self.branch)
+        return Repository(self.top, self.copy, f"treadle-{self._folder.name}")
 
     def _fill(self, max_size: float) -> None:
-        origin = self._origin
         shutil.rmtree(self.copy, ignore_errors=True)
         (self._folder / INDEX).unlink(missing_ok=True)
         self.copy.mkdir(parents=True)
-        base = Base(self._folder)
+        base, repository, commit = Base(self._folder), self._repository, self._origin.commit
         with ThreadPoolExecutor(1) as beside:
-            made = beside.submit(self._repository.create, origin.commit) if origin.commit else None
-            copy_project(self.top, self.copy, base, self._home, self._links, max_size)
-            for folder in reversed([self.root, *self.root.parents]):
-                if not folder.exists():  # The project is a folder that its repository ignores.
-                    folder.mkdir()
-                    base.set(folder.relative_to(self.copy).as_posix(), FOLDER)
+            made = beside.submit(repository.create, commit) if self._origin.has_repository else None
+            redirected = copy_project(self.top, self.copy, base, self._home, self._links, max_size)
             base.save()
-        origin.settled = frozenset([origin.commit, *made.result()] if made else [])
-        self._save()
-
-    def _save(self) -> None:
-        store(self._folder / _ORIGIN, self._origin)
+        if made:
+            self._origin.settled = frozenset(made.result())
+            repository.overlook(redirected)
+        self._origin.save(self._folder)
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
@@ -227,7 +167,7 @@ class PrivateCopy:
         if not (lease := Lease(self._folder / "base.lock")).take(seconds=BUSY_SECONDS):
             raise UsageError(f"Another process is busy with the copy in {self.copy}.")
         try:
-            self._origin = _origin_in(self._folder)
+            self._origin = Origin.load(self._folder)
             yield
         finally:
             lease.release()
@@ -240,81 +180,20 @@ class PrivateCopy:
                 migration.migrate(self._folder, self.copy, base)
             yield base
 
+    @contextmanager
+    def _carrier(self) -> Iterator[Carrier]:
+        with self._base() as base:
+            yield Carrier(self.top, self.copy, base, self._origin)
+            base.save()
+            self._origin.save(self._folder)
+
     def _work(self, base: Base) -> Work:
-        work, gone = Work(), set(base.entries)
-        kept = [Path(os.fsdecode(path)) for path in self._origin.written]
-        ignoring, coverage = Ignoring(self.copy, self._home, kept), Coverage(self.copy, self._home)
-        for name, entry, is_ignored in walk(self.copy, ignoring, base.entries):
-            gone.discard(name)
-            if is_ignored:
-                is_folder = entry.is_dir(follow_symlinks=False)
-                if self._is_lent(name) or not coverage.covers(entry.path, is_folder=is_folder):
-                    work.regenerable.append(name)
-                elif name != ".git":
-                    work.ignored.append(name)
-                continue
-            with suppress(FileNotFoundError):  # The agent may be at work.
-                if not base.is_untouched(name, entry.stat(follow_symlinks=False)):
-                    before, after = base.get(name), Version.at(Path(entry))
-                    if before != after:
-                        work.changes.append(Change(name, before.kind, after.kind))
-        work.changes += [Change(name, stat.S_IFMT(base.entries[name].mode), 0) for name in gone]
-        work.changes.sort(key=lambda change: change.name)
-        return work
-
-    def _is_lent(self, name: str) -> bool:
-        return any(map(Path(name).match, self._links))
-
-    def _merge(self, name: str, base: Base, choice: Choice | None = None) -> Merge:
-        sides = (base.get(name), Version.at(self.top / name), Version.at(self.copy / name))
-        return Merge(*sides, self._origin.conflicts.get(os.fsencode(name), set()), choice)
-
-    def _is_marked(self, name: str) -> bool:
-        """Whether the agent has left markers that it was to remove."""
-        is_merging = os.fsencode(name) in self._origin.merging
-        return is_merging and has_markers(Version.at(self.copy / name))
-
-    def _resolve(self, name: str, base: Base, choice: Choice) -> bool:
-        merge = self._merge(name, base, choice)
-        if (result := merge.result) is None:
-            return False
-        if choice != "markers" and self._is_marked(name):
-            result = without_markers(result, choice)
-        _put(self.copy / name, Version.at(self.copy / name), result)
-        base.set(name, merge.project)
-        self._origin.conflicts.pop(os.fsencode(name), None)
-        return True
-
-    def _carry(self, change: Change, base: Base, applied: Applied, *, clearing: bool) -> None:
-        name, key, origin = change.name, os.fsencode(change.name), self._origin
-        try:
-            ours = Version.at(self.top / name)
-            # Where case does not matter, a file that was renamed still answers to its old name.
-            theirs = Version.at(self.copy / name) if change.after else ABSENT
-            wanted = ABSENT if clearing and ours != theirs else theirs
-            if self._is_marked(name):
-                applied.left[name] = MARKED
-                return
-            merge = Merge(base.get(name), ours, wanted, origin.conflicts.get(key, set()))
-            if merge.result is None:
-                applied.left[name], origin.conflicts[key] = OVERLAP, merge.conflicts
-                return
-            if _put(self.top / name, ours, merge.result):
-                applied.changes.add(change)
-        except OSError as error:
-            applied.left[name] = f"cannot write: {error.strerror or error}"
-            return
-        if merge.result != wanted or key in origin.conflicts:
-            applied.merged.add(name)
-        base.set(name, wanted)
-        origin.conflicts.pop(key, None)
-        origin.merging.discard(key)
+        return find_work(self.copy, base, self._origin, self._home, self._links)
 
     def _new_tips(self) -> dict[str, str]:
-        origin = self._origin
-        if not (origin.commit and (self.copy / ".git").exists()):
+        if not (self._origin.has_repository and (self.copy / ".git").exists()):
             return {}
-        return self._repository.new_tips(origin.settled | {origin.commit})
+        return self._repository.new_tips(self._origin.settled | {self._origin.commit})
 
     def _holds(self) -> str:
         work = self.work()
@@ -325,58 +204,39 @@ class PrivateCopy:
             return "a state that git cannot read"
         if work.ignored:
             return "ignored files, which are never applied"
-        for file in self._folder.parent.glob(f"*/{_ORIGIN}"):
+        for file in self._folder.parent.glob(f"*/{origin.FILE_NAME}"):
             with suppress(FileNotFoundError, msgspec.DecodeError):
-                if _origin_in(file.parent).top == os.fsencode(self.copy):
+                if Origin.load(file.parent).top == bytes(self.copy):
                     return "the files that another agent's work applies to"
         return ""
 
     def _remove(self) -> None:
-        (self._folder / _ORIGIN).unlink(missing_ok=True)
+        (self._folder / origin.FILE_NAME).unlink(missing_ok=True)
         is_worktree = self._repository.is_worktree
         _remove_tree(self._folder)
         if is_worktree and self.top.is_dir():
             listed(self.top, "worktree", "remove", "--force", str(self.copy))
 
 
-def discard(folder: Path) -> None:
-    """Now, or when its last session closes."""
-    with suppress(FileNotFoundError):
-        (folder / _DISPOSABLE).touch()
-    _remove_abandoned(folder.parent)
+def close_abandoned(copies: Path, project: Path, home: Path, links: list[str]) -> None:
+    """Those that are disposable, and those that a killed process left."""
+    for files in copies.glob("*/files"):
+        with suppress(OSError, UsageError, msgspec.DecodeError):
+            PrivateCopy(files.parent, home, links).close_if_abandoned(project)
 
 
-def _origin_in(folder: Path) -> _Origin:
-    return msgspec.msgpack.decode((folder / _ORIGIN).read_bytes(), type=_Origin)
-
-
-def _put(path: Path, old: Version, new: Version) -> bool:
-    """False if nothing was done. A folder goes only if it is empty."""
-    if old == new or (old == FOLDER and new == ABSENT and os.listdir(path)):
-        return False
-    if not is_direct(path):
-        raise OSError(errno.ELOOP, "a folder above it is now a link")
-    if old != ABSENT and old.kind != new.kind:
-        path.rmdir() if old == FOLDER else path.unlink()
-    if new != ABSENT:
-        path.parent.mkdir(parents=True, exist_ok=True)
-    if new == FOLDER:
-        path.mkdir()
-    elif new.is_file:
-        files.put(path, new.data, stat.S_IMODE(new.mode))
-    elif new != ABSENT:
-        files.put_link(path, os.fsdecode(new.data))
-    return True
-
-
-def _remove_abandoned(copies: Path) -> None:
-    """What a killed process left: a copy that is half made, or that was disposable."""
-    for folder in (path.parent for path in copies.glob("*/files")):
-        if (folder / _DISPOSABLE).exists() or not (folder / _ORIGIN).exists():
-            with suppress(OSError):
-                if (lease := Lease(folder / _USERS)).take():
-                    _remove_tree(folder)
-                    lease.release()
+def _origin_for(project: Path, home: Path) -> Origin:
+    """The whole repository is copied, unless the project is no part of what it tracks."""
+    top = repository_root(project)
+    if top and top != project:
+        coverage = Coverage(top, home)
+        is_left_out = coverage.is_ignored(str(project))
+        if is_left_out or not coverage.covers(str(project), is_folder=True):
+            top = None
+    if top and (commit := head_of(top)):
+        return Origin(bytes(top), bytes(project.relative_to(top)), commit)
+    is_new_repository = top == project and bool(listed(project, "symbolic-ref", "HEAD"))
+    return Origin(bytes(project), b".", "", is_new_repository)
 
 
 def _remove_tree(folder: Path) -> None:

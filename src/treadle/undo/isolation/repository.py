@@ -35,7 +35,7 @@ class Repository(Struct, frozen=True):
     branch: str
 
     def create(self, commit: str) -> list[str]:
-        """Returns what its branches and tags point to."""
+        """Returns what its branches and tags point to. With no `commit`, its branch is empty."""
         shared = self.top / _run(self.top, "rev-parse", "--git-common-dir")
         own, object_format = self.copy / ".git", _run(self.top, "rev-parse", "--show-object-format")
         options = ("--quiet", "--template=", f"--object-format={object_format}")
@@ -49,13 +49,24 @@ class Repository(Struct, frozen=True):
         refs = _refs(self.top, "refs/heads", "refs/tags", "refs/remotes")
         lines = "".join(f"{target} {name}\n" for name, target in refs.items())
         (own / "packed-refs").write_bytes(os.fsencode(lines))
-        (own / _HEADS / self.branch).write_text(f"{commit}\n")
+        if commit:
+            (own / _HEADS / self.branch).write_text(f"{commit}\n")
         (own / "HEAD").write_text(f"ref: {_HEADS}{self.branch}\n")
         _run(self.copy, "config", "include.path", str(shared / "config"))
         with (own / "config").open("a") as config:
             config.write("[core]\n\tbare = false\n")  # The project may be a bare one's worktree.
-        _run(self.copy, "read-tree", "HEAD")
-        return [target for name, target in refs.items() if not name.startswith("refs/remotes/")]
+        if commit:
+            self._make_index()
+        local = (target for name, target in refs.items() if not name.startswith("refs/remotes/"))
+        return [commit, *local]
+
+    def overlook(self, names: list[str]) -> None:
+        """Have git take these paths for unchanged, so that no commit includes them."""
+        if not names:
+            return
+        tracked = set(listed(self.copy, "ls-files", "-z").split(b"\0"))
+        listing = b"\0".join(tracked.intersection(map(os.fsencode, names)))
+        git(self.copy, "update-index", "--assume-unchanged", "-z", "--stdin", stdin=listing)
 
     @property
     def is_worktree(self) -> bool:
@@ -67,18 +78,16 @@ class Repository(Struct, frozen=True):
         own = _HEADS + self.branch
         refs = {} if self.is_worktree else _refs(self.copy, "refs/heads", "refs/tags")
         tips = {target: name for name, target in refs.items()}
-        for commit in (_run(self.copy, "rev-parse", "HEAD"), *self._set_aside()):
-            tips.setdefault(commit, own)
+        if head := head_of(self.copy):
+            for commit in (head, *self._set_aside()):
+                tips.setdefault(commit, own)
         return {t: name for t, name in tips.items() if t not in settled and not self._is_home(t)}
 
     def bring_home(self, start: str, tips: dict[str, str], *, as_commits: bool) -> list[str]:
         """Those made on the copy's own branch join the user's. Returns what to tell the user."""
         _run(self.top, *_FETCH, str(self.copy), *tips)
-        head = _run(self.copy, "rev-parse", "HEAD")
-        is_own = listed(self.copy, "branch", "--show-current").strip() in (
-            b"",
-            self.branch.encode(),
-        )
+        head, branch = head_of(self.copy), _run(self.copy, "branch", "--show-current")
+        is_own = branch in ("", self.branch)
         news = []
         for tip, ref in tips.items():
             try:
@@ -87,6 +96,13 @@ class Repository(Struct, frozen=True):
             except GitFailed:
                 news.append(f"Its commits do not fit on your branch. {self._keep(tip, ref)}")
         return news
+
+    def _make_index(self) -> None:
+        """The user's, with nothing staged. It knows what a sparse checkout leaves out."""
+        theirs = self.top / _run(self.top, "rev-parse", "--git-dir")
+        for file in (*theirs.glob("index"), *theirs.glob("sharedindex.*")):
+            shutil.copy2(file, self.copy / ".git")
+        _run(self.copy, "read-tree", "-i", "--reset", "HEAD")
 
     def _set_aside(self) -> list[str]:
         """Stashes, and commits that a checkout left behind on no branch."""
@@ -113,16 +129,28 @@ class Repository(Struct, frozen=True):
         own = self.top / _run(self.top, "rev-parse", "--git-dir")
         if any((own / name).exists() for name in _UNDER_WAY):
             raise GitFailed
+        if not (start and (old := head_of(self.top))):
+            return self._begin_branch(tip)
         _run(self.top, "merge-base", "--is-ancestor", start, tip)
-        commits = _run(
-            self.top, "rev-list", "--reverse", "--first-parent", f"{start}..{tip}"
-        ).split()
-        old = _run(self.top, "rev-parse", "HEAD")
+        commits = self._commits(f"{start}..{tip}")
         new = tip if old == start else self._replay(commits, old)
         _run(self.top, "read-tree", "-i", "-m", old, new)  # Refuses to lose what is staged.
         _run(self.top, "update-ref", "-m", "treadle apply", "HEAD", new, old)
         way_back = f"Undo takes back only the files; `git reset {old[:12]}` takes back commits."
         return f"Your branch gained {count(len(commits), 'commit')}. {way_back}"
+
+    def _begin_branch(self, tip: str) -> str:
+        """In a repository that has no commit yet."""
+        if head_of(self.top):
+            raise GitFailed
+        nothing = _run(self.top, "hash-object", "-t", "tree", "--stdin")
+        _run(self.top, "read-tree", "-i", "-m", nothing, tip)
+        _run(self.top, "update-ref", "-m", "treadle apply", "HEAD", tip, "")
+        gained = count(len(self._commits(tip)), "commit")
+        return f"Your branch gained {gained}. Undo takes back only the files."
+
+    def _commits(self, span: str) -> list[str]:
+        return _run(self.top, "rev-list", "--reverse", "--first-parent", span).split()
 
     def _replay(self, commits: list[str], head: str) -> str:
         """Like a cherry-pick, but in an index of its own, so the files may be in any state."""
@@ -151,6 +179,11 @@ class Repository(Struct, frozen=True):
             _run(self.top, "update-ref", ref, tip)
         kind = "branch" if ref.startswith(_HEADS) else "tag"
         return f"Commit {tip[:7]} is on the new {kind} {ref.split('/', 2)[2]}."
+
+
+def head_of(folder: Path) -> str:
+    """Empty where there is no commit."""
+    return listed(folder, "rev-parse", "-q", "--verify", "HEAD").decode().strip()
 
 
 def _refs(folder: Path, *kinds: str) -> dict[str, str]:

@@ -1,0 +1,135 @@
+"""Carrying a copy's changes into the project, and the project's side of a conflict into the copy.
+
+- A file is written whole or not at all, and never through a link.
+- The base moves forward only for what arrived, so all else stays pending.
+"""
+
+import errno
+import os
+import stat
+from pathlib import Path
+
+from msgspec import Struct
+
+from treadle.host import files
+from treadle.undo.isolation.base import ABSENT, FOLDER, Base, Version, is_direct
+from treadle.undo.isolation.conflicts import Choice, Merge, has_markers, without_markers
+from treadle.undo.isolation.origin import Origin
+from treadle.undo.isolation.work import Change
+
+_OVERLAP = "edited since, and the edits overlap"
+_MARKED = "it still has conflict markers"
+
+
+class Applied(Struct):
+    changes: set[Change] = set()
+    merged: set[str] = set()
+    left: dict[str, str] = {}
+    """Why each of these paths was left alone."""
+
+
+class Carrier(Struct):
+    """It changes its base and origin, which the caller saves."""
+
+    _top: Path
+    _copy: Path
+    _base: Base
+    _origin: Origin
+
+    def apply(self, changes: list[Change], applied: Applied) -> None:
+        """What changes its kind is removed first, from the inside out."""
+        for change in reversed(changes):
+            if change.before not in (ABSENT.kind, change.after):
+                self._carry(change, applied, clearing=True)
+        for change in changes:
+            if change.name not in applied.left and change.after != ABSENT.kind:
+                self._carry(change, applied, clearing=False)
+
+    def is_conflict(self, name: str) -> bool:
+        return bool(self._merge(name, self._in_copy(name)).conflicts) or self._is_marked(name)
+
+    def resolve(self, name: str, choice: Choice, *, by_agent: bool) -> bool:
+        """Merge the project's side into the copy. False if `choice` cannot settle the conflict."""
+        key, merge = os.fsencode(name), self._merge(name, self._in_copy(name), choice)
+        if (result := merge.result) is None:
+            return False
+        if choice != "markers" and self._is_marked(name):
+            result = without_markers(result, choice)
+        _put(self._copy / name, self._in_copy(name), result)
+        self._agree(name, merge.project)
+        if by_agent:
+            self._origin.merging.add(key)
+        return True
+
+    def _carry(self, change: Change, applied: Applied, *, clearing: bool) -> None:
+        name, key = change.name, os.fsencode(change.name)
+        try:
+            if self._is_marked(name):
+                applied.left[name] = _MARKED
+                return
+            # Where case does not matter, a file that was renamed still answers to its old name.
+            wanted = self._in_copy(name) if change.after else ABSENT
+            if clearing and wanted != Version.at(self._top / name):
+                wanted = ABSENT
+            merge = self._merge(name, wanted)
+            if merge.result is None:
+                applied.left[name], self._origin.conflicts[key] = _OVERLAP, merge.conflicts
+                return
+            if _put(self._top / name, merge.project, merge.result):
+                applied.changes.add(change)
+        except OSError as error:
+            applied.left[name] = f"cannot write: {error.strerror or error}"
+            return
+        if merge.result != self._for_project(wanted) or key in self._origin.conflicts:
+            applied.merged.add(name)
+        self._agree(name, wanted)
+
+    def _agree(self, name: str, version: Version) -> None:
+        self._base.set(name, version)
+        self._origin.conflicts.pop(os.fsencode(name), None)
+        self._origin.merging.discard(os.fsencode(name))
+
+    def _merge(self, name: str, copy: Version, choice: Choice | None = None) -> Merge:
+        base, project = self._for_project(self._base.get(name)), Version.at(self._top / name)
+        reported = self._origin.conflicts.get(os.fsencode(name), set())
+        return Merge(base, project, self._for_project(copy), reported, choice)
+
+    def _for_project(self, version: Version) -> Version:
+        """A link that names the copy would lead nowhere once that is removed."""
+        copy = bytes(self._copy)
+        if version.kind == stat.S_IFLNK and (version.data + b"/").startswith(copy + b"/"):
+            return Version(version.mode, bytes(self._top) + version.data.removeprefix(copy))
+        return version
+
+    def _in_copy(self, name: str) -> Version:
+        return Version.at(self._copy / name)
+
+    def _is_marked(self, name: str) -> bool:
+        """Whether the agent has left markers that it was to remove."""
+        return os.fsencode(name) in self._origin.merging and has_markers(self._in_copy(name))
+
+
+def in_stages(top: Path, changes: list[Change]) -> list[list[Change]]:
+    """A path below a link is another file until a folder has taken the link's place."""
+    later = {change for change in changes if not is_direct(top / change.name)}
+    stages = [c for c in changes if c not in later], [c for c in changes if c in later]
+    return [stage for stage in stages if stage]
+
+
+def _put(path: Path, old: Version, new: Version) -> bool:
+    """False if nothing was done. A folder goes only if it is empty."""
+    if old == new or (old == FOLDER and new == ABSENT and os.listdir(path)):
+        return False
+    if not is_direct(path):
+        raise OSError(errno.ELOOP, "a folder above it is now a link")
+    if old != ABSENT and old.kind != new.kind:
+        path.rmdir() if old == FOLDER else path.unlink()
+    if new != ABSENT:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    if new == FOLDER:
+        path.mkdir()
+    elif new.is_file:
+        files.put(path, new.data, stat.S_IMODE(new.mode))
+    elif new != ABSENT:
+        files.put_link(path, os.fsdecode(new.data))
+    return True
