@@ -50,15 +50,15 @@ class Escalation(Struct):
 
     async def climb(self, message: UserMessage) -> Result:
         self._history.settle()
-        spent = self._models.ledger.mark()
-        try:
-            with self._runs.unannounced():
+        async with self._runs.as_one():
+            spent = self._models.ledger.mark()
+            try:
                 result = await self._climb(message)
-        except Exception as error:
-            status, text = failure(error)
-            result = Result(status, session_id=self._history.branch.id, error=text)
-        usage, cost = self._models.ledger.since(spent)
-        self._workspace.emit(result := replace(result, usage=usage, cost=cost))
+            except Exception as error:
+                status, text = failure(error)
+                result = Result(status, session_id=self._history.branch.id, error=text)
+            usage, cost = self._models.ledger.since(spent)
+            self._workspace.emit(result := replace(result, usage=usage, cost=cost))
         return result
 
     async def _climb(self, message: UserMessage) -> Result:

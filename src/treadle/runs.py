@@ -1,8 +1,8 @@
 """A run from the outside, and every built-in step around its requests, in the order they happen."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, nullcontext
 
 from msgspec import Struct
 
@@ -103,7 +103,9 @@ class Runs:
         """What ended the last run, if it failed."""
         self.interrupts = 0
         self._around: Callable[[Model], Model] = lambda model: model
-        self._announces = True
+        self.turn = asyncio.Lock()
+        """A run holds it. Whoever else must not overlap with one waits for it, and goes next."""
+        self._is_part = False
         self._undelivered: list[UserMessage] = []
 
     @property
@@ -121,6 +123,15 @@ class Runs:
         """Do `work` as a run: alone, interruptible, undone as one, and ending in a `Result`."""
         if self.busy:
             raise UsageError("A run is under way. Steer it, or interrupt it first.")
+        async with nullcontext() if self._is_part else self._own_turn():
+            result = await self._perform(work)
+            if not self._is_part:
+                self._steps.workspace.emit(result)
+            if (caller := asyncio.current_task()) and caller.cancelling():
+                raise asyncio.CancelledError
+        return result
+
+    async def _perform(self, work: Callable[[], Awaitable[None]]) -> Result:
         steps = self._steps
         ledger, denied = steps.models.ledger, steps.safety.approvals.denied
         denied.clear()
@@ -136,21 +147,25 @@ class Runs:
         self._undelivered = self._inbox.waiting if error else []
         usage, cost = ledger.since(spent)
         session_id = steps.history.branch.id
-        result = Result(status, self._answer, session_id, usage, cost, tuple(denied), error)
-        if self._announces:
-            steps.workspace.emit(result)
-        if (caller := asyncio.current_task()) and caller.cancelling():
-            raise asyncio.CancelledError
-        return result
+        return Result(status, self._answer, session_id, usage, cost, tuple(denied), error)
 
-    @contextmanager
-    def unannounced(self) -> Iterator[None]:
+    @asynccontextmanager
+    async def as_one(self) -> AsyncIterator[None]:
         """For runs that are parts of a larger one, which has the only `Result`."""
-        self._announces = False
-        try:
+        self._state.require_idle()
+        async with self._own_turn():
+            self._is_part = True
+            try:
+                yield
+            finally:
+                self._is_part = False
+
+    @asynccontextmanager
+    async def _own_turn(self) -> AsyncIterator[None]:
+        async with self.turn:
             yield
-        finally:
-            self._announces = True
+        async with self.turn:  # Whoever waited is done before the caller's next step.
+            pass
 
     @contextmanager
     def judged_by(self, judge: Judge) -> Iterator[None]:

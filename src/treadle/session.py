@@ -18,10 +18,11 @@ from treadle.agent.conversation import Conversation
 from treadle.agent.dispatch import Dispatcher
 from treadle.agent.inbox import Inbox, RunState
 from treadle.agent.toolbox import Toolbox
+from treadle.composer import Composer
 from treadle.config.config import Config
 from treadle.core.errors import UsageError
 from treadle.core.events import Emit, Result, ignore
-from treadle.core.hooks import Hooks, NeedsInput, PromptSent
+from treadle.core.hooks import Hooks, NeedsInput
 from treadle.core.messages import Json, UserMessage
 from treadle.core.model import ModelInfo
 from treadle.core.questions import Answer, Ask, Question, asking_as, nobody
@@ -203,6 +204,7 @@ class Session:
         self.extensions: Extensions = basis.extensions or Extensions(
             config, basis.registry, workspace, models, safety, functions, attended=self.attended
         )
+        self.composer = Composer(workspace, hooks, models.connect)
         self.prompts = Prompts(
             workspace,
             conversation,
@@ -251,7 +253,7 @@ class Session:
         """Work until idle. With no prompt, go on from where the conversation stands."""
         if self._exits is None:  # Its hooks and guards would not be loaded.
             raise UsageError(_NOT_OPEN)
-        message = await self.prompts.compose(prompt) if isinstance(prompt, str) else prompt
+        message = await self.composer.compose(prompt) if isinstance(prompt, str) else prompt
         if message and (attempts := attempts or self.settings.attempts) > 1:
             from treadle.parallel.attempts import Attempts
 
@@ -272,8 +274,9 @@ class Session:
         """Work on `text` until a fresh judge finds it met."""
         from treadle.judging.goal import Goal
 
-        with self.runs.judged_by(Goal(text, self._judges(), self.conversation).judge):
-            return await self.run(text)
+        message = await self.composer.compose(text)
+        with self.runs.judged_by(Goal(message, self._judges(), self.conversation).judge):
+            return await self.run(message)
 
     async def review(self, base: str = "HEAD", focus: str = "") -> "list[Finding]":
         """Have a fresh, read-only agent look over what has changed since `base`."""
@@ -289,8 +292,11 @@ class Session:
         """Answer from the conversation, also during a run, and leave nothing in it."""
         from treadle.side_question import answer
 
-        await self.hooks.fire(PromptSent(question))  # A guard may block it.
-        return await answer(question, self.conversation, self.models)
+        if not question.strip():
+            raise UsageError("Ask something: /btw QUESTION")
+        return await answer(
+            await self.composer.compose_aside(question), self.conversation, self.models
+        )
 
     async def apply(
         self, conflicts: "Resolution | None" = None, *, commits: bool = True
@@ -309,8 +315,8 @@ class Session:
 
         if self._exits is None:
             raise UsageError(_NOT_OPEN)
-        parts = (self.workspace, self.history, self.models, self.prompts, self.state)
-        agents = Background(self.child, *parts, self._ask_at_once)
+        parts = (self.workspace, self.history, self.models, self.composer, self.hooks, self.runs)
+        agents = Background(self.child, *parts, self.state, self._ask_at_once)
         self._exits.push_async_callback(agents.close)
         return agents
 

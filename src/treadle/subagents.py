@@ -18,7 +18,7 @@ from treadle.core.messages import Json, UserMessage
 from treadle.core.questions import Ask
 from treadle.core.text import clip
 from treadle.core.tools import Call, Output, Tool, ToolSpec
-from treadle.core.workspace import Workspace
+from treadle.core.workspace import Workdir, Workspace
 from treadle.extensions.agent_types import AgentType, agent_types
 from treadle.models.models import Models
 from treadle.safety.safety import Safety
@@ -46,6 +46,7 @@ class Child(Protocol):
     inbox: Inbox
     models: Models
     safety: Safety
+    workdir: Workdir
 
     @property
     def id(self) -> str: ...

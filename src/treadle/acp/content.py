@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from msgspec.structs import replace
-
 from treadle.acp import schema
 from treadle.acp.schema import Block, McpServer
+from treadle.composer import Attached
 from treadle.core.errors import UsageError
-from treadle.core.messages import Content, Image, Json, Text, UserMessage
+from treadle.core.messages import Content, Image, Json, Text
 from treadle.core.workspace import shown
 from treadle.session import Session
 
@@ -25,7 +24,7 @@ def typed_text(session: Session, blocks: Sequence[Block]) -> str:
     return text.strip()
 
 
-async def compose(session: Session, text: str, blocks: Sequence[Block]) -> UserMessage:
+async def attached(blocks: Sequence[Block]) -> Attached:
     files: list[str] = []
     attachments: list[Content] = []
     for block in blocks:
@@ -38,10 +37,7 @@ async def compose(session: Session, text: str, blocks: Sequence[Block]) -> UserM
                 files.append(path)
             case schema.AudioContentBlock():
                 raise UsageError("Treadle takes text, files and images, but no audio.")
-    if not (text or attachments):
-        raise UsageError("The prompt is empty.")
-    message = await session.prompts.compose(text, files)
-    return replace(message, attachments=(*message.attachments, *attachments))
+    return Attached(files, tuple(attachments))
 
 
 def mcp_settings(servers: Sequence[McpServer]) -> Json:

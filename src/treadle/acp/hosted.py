@@ -8,7 +8,7 @@ import msgspec
 
 from treadle.acp import asking, state
 from treadle.acp.connection import Connection, RequestError
-from treadle.acp.content import compose, typed_text
+from treadle.acp.content import attached, typed_text
 from treadle.acp.outbox import Outbox
 from treadle.acp.schema import Block, RequestPermissionResponse, Update
 from treadle.acp.showing import aside, fenced, said
@@ -55,7 +55,7 @@ class Hosted:
 
     async def prompt(self, blocks: Sequence[Block]) -> Result:
         if self._turn and not self._turn.done():
-            return await self._beside_the_run(typed_text(self.session, blocks))
+            return await self._beside_the_run(blocks)
         self._turn = turn = asyncio.create_task(self._answer(blocks))
         try:
             await asyncio.wait([turn])
@@ -82,6 +82,9 @@ class Hosted:
     async def _answer(self, blocks: Sequence[Block]) -> Result:
         session, text = self.session, typed_text(self.session, blocks)
         session.inbox.take_back()  # The editor still shows a prompt that was never delivered.
+        session.composer.held = await attached(blocks)
+        if not (text or session.composer.held.parts):
+            raise UsageError("The prompt is empty.")
         if is_command(text):
             if text[1:].split()[0].lower() in state.TERMINAL_ONLY:
                 raise UsageError(f"{text.split()[0]} works only in Treadle's own terminal UI.")
@@ -92,14 +95,15 @@ class Hosted:
                 self._outbox.put(_shown(outcome))
                 return Result("done")
             text = outcome.prompt
-        result = await session.run(await compose(session, text, blocks))
+        result = await session.run(text)
         if result.status == "limit" and result.error:
             self._outbox.put([aside(result.error)])
         return result
 
-    async def _beside_the_run(self, text: str) -> Result:
-        if not is_anytime(text):
+    async def _beside_the_run(self, blocks: Sequence[Block]) -> Result:
+        if not is_anytime(text := typed_text(self.session, blocks)):
             raise UsageError("A prompt is under way. Cancel it first.")
+        self.session.composer.held = await attached(blocks)
         self._outbox.put(_shown(await execute(self.session, text)))
         await self._outbox.flush(self.id)
         return Result("done")

@@ -1,14 +1,18 @@
 """/bg, /agents, /attempts and /apply."""
 
+from msgspec.structs import replace
+
 from treadle.commands.base import Outcome, Show
-from treadle.core.errors import Halted, UsageError
+from treadle.core.errors import UsageError
+from treadle.core.events import Result
 from treadle.core.questions import Option, Question
 from treadle.core.settings import MAX_ATTEMPTS
 from treadle.core.text import count, one_line
-from treadle.parallel.applying import RESOLUTIONS, Resolution, way_out
+from treadle.parallel.applying import RESOLUTIONS, Resolution, is_finished, way_out
 from treadle.parallel.background import described
 from treadle.parallel.roster import Agent
 from treadle.session import Session
+from treadle.undo.report import Report
 
 ACTIONS = {
     "watch": "Show what it has done, and follow it",
@@ -54,7 +58,7 @@ async def attempts(session: Session, argument: str) -> Outcome:
 async def apply(session: Session, argument: str) -> Outcome:
     conflicts, commits = _apply_words(argument, "/apply")
     report = await session.apply(conflicts, commits=commits)
-    return "\n".join([str(report), *way_out(report, "/apply")])
+    return _applied(session, report, "/apply")
 
 
 async def _act(session: Session, agent: Agent, action: str, rest: str) -> Outcome:
@@ -78,18 +82,28 @@ async def _act(session: Session, agent: Agent, action: str, rest: str) -> Outcom
         case "apply":
             conflicts, commits = _apply_words(rest, f"/agents apply {name}")
             report = await agents.apply(name, conflicts, commits=commits)
-            return "\n".join([str(report), *way_out(report, f"/agents apply {name}")])
+            return _applied(session, report, f"/agents apply {name}")
         case "discard":
             await agents.discard(name)
             return f"Discarded {name}."
     raise UsageError(f"Use /agents [{'|'.join(ACTIONS)} NAME].")
 
 
-async def _when_idle(session: Session, agent: Agent) -> str:
+async def _when_idle(session: Session, agent: Agent) -> Result:
+    """The agent's result is the command's, and so sets the exit code."""
     agent = await session.agents.wait(agent.name)
-    if agent.state == "failed":
-        raise Halted(f"{agent.name} failed: {agent.step}")
-    return _row(agent)
+    assert agent.result
+    session.emit(result := replace(agent.result, text=_row(agent)))
+    return result
+
+
+def _applied(session: Session, report: Report, command: str) -> Outcome:
+    """With nobody there to read the report, the exit code must say that work is left."""
+    text = "\n".join([str(report), *way_out(report, command)])
+    if session.attended or is_finished(report):
+        return text
+    session.emit(result := Result("failed", text, session.id, error="Not all of it is merged."))
+    return result
 
 
 async def _pick(session: Session, listed: list[Agent]) -> str:
@@ -133,4 +147,6 @@ def _facts(agent: Agent) -> str:
     cost = "" if agent.cost is None else f"${agent.cost:.{2 if agent.cost >= 0.01 else 4}f}"
     names = one_line(", ".join(file.path for file in agent.files), 60)
     files = f"{count(len(agent.files), 'file')}: {names}" if names else "no changes"
-    return " · ".join(filter(None, [agent.state, agent.step, cost, files]))
+    unread = "; ".join(message.text for message in agent.unread)
+    unread = unread and f"has yet to read: {one_line(unread, 200)}"
+    return " · ".join(filter(None, [agent.state, agent.step, cost, files, unread]))

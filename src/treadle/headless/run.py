@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
+from treadle.composer import Attached
 from treadle.core.events import Emit, Event, Notice, Result, Status
 from treadle.headless.output import reserved_stdout
 from treadle.host.system import on_termination
@@ -34,9 +35,11 @@ async def run(
         async with open_session(emit=emit) as session:
             if session.conversation.messages:
                 show(Notice(session.safety.describe_mode()))
-            text = await _perform(session, prompt, piped, images)
+            session.composer.held = Attached.given(images, piped)
+            spent = session.models.ledger.mark()
+            text = await _perform(session, prompt)
         if text is not None:
-            results.append(Result("done", text, session.id))
+            results.append(Result("done", text, session.id, *session.models.ledger.since(spent)))
 
     reserved_stdout()
     task = asyncio.create_task(work())
@@ -54,11 +57,8 @@ async def run(
     return EXIT_CODES[results[-1].status]
 
 
-async def _perform(session: Session, prompt: str, piped: str, images: Sequence[str]) -> str | None:
+async def _perform(session: Session, prompt: str) -> str | None:
     """What a slash command had to say; None after a run."""
-    session.prompts.hold(images, piped)
-    if images:
-        await session.models.connect()  # What an image becomes depends on the model.
     if prompt.startswith("/"):
         from treadle.commands.base import Send
         from treadle.commands.dispatch import execute, is_command

@@ -5,7 +5,7 @@ from msgspec import Struct
 from treadle.agent.conversation import Conversation
 from treadle.core.errors import LimitReached
 from treadle.core.events import Notice
-from treadle.core.messages import ToolResult
+from treadle.core.messages import ToolResult, UserMessage
 from treadle.core.text import clip, one_line
 from treadle.judging.judges import Judges
 
@@ -25,7 +25,7 @@ class _Verdict(Struct):
 
 
 class Goal(Struct):
-    _text: str
+    _goal: UserMessage
     _judges: Judges
     _conversation: Conversation
     _rounds: int = 0
@@ -33,7 +33,8 @@ class Goal(Struct):
     async def judge(self, answer: str) -> str | None:
         workspace = self._judges.workspace
         workspace.emit(Notice("A fresh judge is looking at the goal."))
-        verdict = await self._judges.ask("judge", _BRIEF, self._case(answer), _Verdict)
+        case = UserMessage(self._case(answer), self._goal.attachments)
+        verdict = await self._judges.ask("judge", _BRIEF, case, _Verdict)
         outcome = "The goal is met." if verdict.met else "The goal is not met yet."
         workspace.emit(Notice(f"{outcome} {one_line(verdict.reason, 400)}".rstrip()))
         if verdict.met:
@@ -42,8 +43,8 @@ class Goal(Struct):
         is_limited = workspace.settings.max_steps or workspace.settings.max_cost is not None
         if self._rounds >= MAX_ROUNDS and not is_limited:
             raise LimitReached(f"Stopped: the goal was still not met after {MAX_ROUNDS} rounds.")
-        reason = clip(verdict.reason, 4000)
-        return f"A judge found the goal not met, so go on.\nGoal: {self._text}\nFinding: {reason}"
+        goal, reason = self._goal.text, clip(verdict.reason, 4000)
+        return f"A judge found the goal not met, so go on.\nGoal: {goal}\nFinding: {reason}"
 
     def _case(self, answer: str) -> str:
         results = [each for each in self._conversation.messages if isinstance(each, ToolResult)]
@@ -52,6 +53,6 @@ class Goal(Struct):
             for each in results[-_RESULTS_SHOWN:]
         )
         return (
-            f"<goal>\n{self._text}\n</goal>\n<latest_calls>\n{calls}\n</latest_calls>\n"
+            f"<goal>\n{self._goal.text}\n</goal>\n<latest_calls>\n{calls}\n</latest_calls>\n"
             f"<report>\n{clip(answer, 4000)}\n</report>"
         )

@@ -22,7 +22,7 @@ class Judges(Struct):
     _new_child: NewChild
     workspace: Workspace
 
-    async def ask(self, name: str, brief: str, case: str, shape: type[T]) -> T:
+    async def ask(self, name: str, brief: str, case: UserMessage, shape: type[T]) -> T:
         """`brief` must say what JSON to answer with. The cost counts as the session's."""
 
         def relay(event: Event) -> None:
@@ -34,11 +34,12 @@ class Judges(Struct):
             settings["model"] = model
         async with self._new_child(relay, settings, brief, BUILT_IN["explore"].offers) as judge:
             for _ in range(_TRIES):
-                text = _answer(name, await judge.run(UserMessage(case)))
+                text = _answer(name, await judge.run(case))
                 try:
                     return _parse(text, shape)
                 except ValueError as error:
-                    case = f"That is not the JSON that was asked for: {error}. Send only the JSON."
+                    fault = f"That is not the JSON that was asked for: {error}."
+                    case = UserMessage(f"{fault} Send only the JSON.")
         raise Halted(f"The {name} gave no usable answer in {_TRIES} tries.")
 
 

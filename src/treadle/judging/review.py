@@ -5,6 +5,7 @@ from typing import Literal, get_args
 from msgspec import Struct
 
 from treadle.core.errors import UsageError
+from treadle.core.messages import UserMessage
 from treadle.core.text import one_line
 from treadle.judging.judges import Judges
 
@@ -56,7 +57,7 @@ async def review(judges: Judges, diff: str, focus: str) -> list[Finding]:
             f" {limit:,}. Review against a nearer commit."
         )
     case = f"<diff>\n{diff}</diff>" + (f"\nAbove all, look at: {focus}" if focus else "")
-    found = await judges.ask("reviewer", _BRIEF, case, _Findings)
+    found = await judges.ask("reviewer", _BRIEF, UserMessage(case), _Findings)
     return sorted(
         found.findings, key=lambda each: (_rank(each.severity), each.file, each.line or 0)
     )

@@ -5,10 +5,10 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from treadle.core.errors import UsageError
 from treadle.core.messages import Note, UserMessage
 from treadle.core.questions import Ask, Option, Question
 from treadle.core.text import clip, count, one_line
+from treadle.parallel.copies import isolation_of
 from treadle.subagents import Child
 from treadle.undo.isolation.conflicts import MARKERS
 from treadle.undo.isolation.isolation import Isolation
@@ -22,7 +22,7 @@ RESOLUTIONS: dict[Resolution, str] = {
     "copy": "Take the agent's side",
     "leave": "Leave them for now, and apply the rest",
 }
-MARKERS_WRITTEN = "Conflict markers are now in"
+_MARKERS_WRITTEN = "Conflict markers are now in"
 _NOTE_LIMIT = 3000
 
 
@@ -30,14 +30,12 @@ class Applying(Struct):
     _session: Child
 
     @property
-    def isolation(self) -> Isolation:
-        if isolation := self._session.changes.isolation:
-            return isolation
-        raise UsageError("This session works in the project itself, so there is nothing to apply.")
+    def _isolation(self) -> Isolation:
+        return isolation_of(self._session)
 
     async def choose(self, ask: Ask) -> Resolution:
         """Before anything is written, so that applying stays one step to undo."""
-        if not (names := await self.isolation.conflicts()):
+        if not (names := await self._isolation.conflicts()):
             return "leave"
         text = f"The project and the agent both changed {count(len(names), 'file')}. What now?"
         options = [Option(value, label) for value, label in RESOLUTIONS.items()]
@@ -46,7 +44,7 @@ class Applying(Struct):
 
     async def merge_prompt(self) -> UserMessage | None:
         """Puts markers in the copy. None if there is no conflict that markers can show."""
-        if not (names := await self.isolation.resolve("markers", by_agent=True)):
+        if not (names := await self._isolation.resolve("markers", by_agent=True)):
             return None
         return UserMessage(
             "The project changed while you worked, in lines that you changed too. In your copy,"
@@ -61,12 +59,12 @@ class Applying(Struct):
             if prompt := await self.merge_prompt():
                 await self._session.run(prompt)
         elif resolution != "leave":
-            names = await self.isolation.resolve(resolution)
+            names = await self._isolation.resolve(resolution)
             marked = names if resolution == "markers" else []
-        self.isolation.brings_commits = commits
+        self._isolation.brings_commits = commits
         report = await self._session.changes.apply()
         if marked:
-            advice = f"{MARKERS_WRITTEN} {one_line(', '.join(marked), 400)}."
+            advice = f"{_MARKERS_WRITTEN} {one_line(', '.join(marked), 400)}."
             report = replace(report, advice=(advice, *report.advice))
         if report.files or report.left or resolution != "leave":
             took = (
@@ -75,6 +73,11 @@ class Applying(Struct):
             news = f"The user applied your work to the project.{took}\n{report}"
             self._session.conversation.add(Note(clip(news, _NOTE_LIMIT)))
         return report
+
+
+def is_finished(report: Report) -> bool:
+    """False if it left a file, or markers."""
+    return not (report.left or any(line.startswith(_MARKERS_WRITTEN) for line in report.advice))
 
 
 def way_out(report: Report, command: str) -> list[str]:

@@ -15,13 +15,13 @@ from msgspec import Struct
 from treadle.core.entries import OPENING, Fact
 from treadle.core.errors import CheckFailed, Halted, Stuck, UsageError
 from treadle.core.events import ChildEvent, Emit, Event, Notice, Result, TextDelta
-from treadle.core.messages import Json, Note, Reply, Text, UserMessage
+from treadle.core.messages import Json, Note, Reply, Text, ToolResult, UserMessage
 from treadle.core.model import Model, ModelInfo, Request
 from treadle.core.text import clip, count, one_line
 from treadle.core.workspace import Workspace
 from treadle.judging.judges import Judges
 from treadle.models.models import Models
-from treadle.parallel.applying import Applying
+from treadle.parallel.copies import isolation_of, seen_in_copy
 from treadle.subagents import Child, NewChild, named
 from treadle.tools.project_note import DATE_FACT
 
@@ -100,7 +100,7 @@ class Attempts(Struct):
         own: Json = {"isolate": True, "check": settings.check}
         own["output_schema"] = settings.output_schema
         session = await exits.enter_async_context(self._new_child(relay, own, name=name))
-        await Applying(session).isolation.set_disposable(True)
+        await isolation_of(session).set_disposable(True)
         # A reply may be bound to its prompt. Without one, a prompt that names the copy is clearer.
         if any(isinstance(message, Reply) for message in request.messages):
             session.conversation.add(request.prefix)
@@ -108,7 +108,9 @@ class Attempts(Struct):
         for fact in facts.keys() & {OPENING, DATE_FACT}:
             session.conversation.add(Fact(fact, facts[fact]))
         for message in request.messages:
-            if message != Note(str(facts.get(OPENING))):  # Its own requests begin with that.
+            if isinstance(message, UserMessage | ToolResult):
+                session.conversation.add(seen_in_copy(message, session))
+            elif message != Note(str(facts.get(OPENING))):  # Its own requests begin with that.
                 session.conversation.add(message)
         if number > 1:
             session.conversation.add(Note(APPROACHES[(number - 2) % len(APPROACHES)]))
@@ -117,7 +119,7 @@ class Attempts(Struct):
 
     async def _try(self, number: int, session: Child) -> _Try:
         result = await session.run(None)
-        diff = await Applying(session).isolation.diff(session.workspace.hides)
+        diff = await isolation_of(session).diff(session.workspace.hides)
         attempt = _Try(number, session, result, diff)
         outcome = "passed the check" if self._workspace.settings.check else "finished"
         if not attempt.passed:
@@ -141,15 +143,16 @@ class Attempts(Struct):
 
     async def _review(self, request: Request, passed: list[_Try]) -> tuple[_Try, str]:
         room = min(_CASE_LIMIT, self.info.window * 2) // (len(passed) + 1)
-        asked = (each.text for each in request.messages if isinstance(each, UserMessage))
+        asked = [each for each in request.messages if isinstance(each, UserMessage)]
         parts = ["The user's messages, of which the last is the request:"]
-        parts.append(clip("\n\n".join(asked), room))
+        parts.append(clip("\n\n".join(each.text for each in asked), room))
         for each in passed:
             parts.append(
                 f"# Attempt {each.number}\nIts report: {clip(each.result.text, room // 4)}"
             )
             parts.append(clip(each.diff, room * 3 // 4) or "It changed no file.")
-        verdict = await self._judges.ask("reviewer", REVIEWER, "\n\n".join(parts), _Verdict)
+        case = UserMessage("\n\n".join(parts), asked[-1].attachments if asked else ())
+        verdict = await self._judges.ask("reviewer", REVIEWER, case, _Verdict)
         for each in passed:
             if each.number == verdict.attempt:
                 return each, f"The reviewer says: {verdict.why}"
@@ -157,7 +160,7 @@ class Attempts(Struct):
 
     async def _land(self, winner: _Try) -> None:
         session = winner.session
-        isolation = Applying(session).isolation
+        isolation = isolation_of(session)
         await isolation.set_disposable(False)
         if conflicts := await isolation.conflicts():
             raise Halted(

@@ -7,13 +7,15 @@ no memory, and one from before a restart is no different from the others.
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from treadle.agent.inbox import RunState
+from treadle.agent.masking import masked
+from treadle.composer import Composer
 from treadle.core.errors import TreadleError, UsageError
 from treadle.core.events import (
     AgentChanged,
@@ -24,6 +26,7 @@ from treadle.core.events import (
     StepStarted,
     ToolStarted,
 )
+from treadle.core.hooks import Hooks, SessionStart
 from treadle.core.messages import Json, Message, Reply, ToolResult, UserMessage
 from treadle.core.questions import Answer, Ask, Question
 from treadle.core.secrets import redact
@@ -34,9 +37,9 @@ from treadle.history.store import catalogue
 from treadle.history.store.branch import Branch
 from treadle.models.models import Models
 from treadle.parallel.applying import Applying, Resolution
+from treadle.parallel.copies import isolation_of, seen_in_copy
 from treadle.parallel.roster import Agent, Roster
-from treadle.prompts import Prompts
-from treadle.runs import failure
+from treadle.runs import Runs, failure
 from treadle.subagents import Child, NewChild, named
 from treadle.undo.isolation.isolation import COPIES, discard
 from treadle.undo.report import Report
@@ -50,44 +53,38 @@ class _Live(Struct):
     """An agent that this process is running."""
 
     agent: Agent
-    unsent: list[UserMessage]
     task: asyncio.Task[Result] | None = None
     session: Child | None = None
     is_watched: bool = False
 
 
-class Background:
-    def __init__(
-        self,
-        new_child: NewChild,
-        workspace: Workspace,
-        history: History,
-        models: Models,
-        prompts: Prompts,
-        state: RunState,
-        ask: Ask,
-    ) -> None:
-        """`ask` goes straight to the front end, so that no question of the user's run waits."""
-        self._new_child = new_child
-        self._workspace = workspace
-        self._history = history
-        self._models = models
-        self._prompts = prompts
-        self._state = state
-        self._ask = ask
-        self._roster = Roster(workspace.home, history.project)
-        self._live: dict[str, _Live] = {}
-        self._one_question = asyncio.Lock()
+class Background(Struct, dict=True):
+    _new_child: NewChild
+    _workspace: Workspace
+    _history: History
+    _models: Models
+    _composer: Composer
+    _hooks: Hooks
+    _runs: Runs
+    _state: RunState
+    _ask: Ask
+    """It goes straight to the front end, so that no question of the user's run waits."""
+    _live: dict[str, _Live] = {}
+    _one_question: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    @cached_property
+    def _roster(self) -> Roster:
+        return Roster(self._workspace.home, self._history.project)
 
     async def start(self, prompt: str) -> Agent:
         """Returns at once. The agent knows nothing of this conversation."""
         if not prompt.strip():
             raise UsageError("Say what the agent is to do.")
         await self._models.connect()
-        message = await self._prompts.for_agent(prompt)
+        message = await self._composer.compose_aside(prompt)
         self._require_room()
         agent = self._roster.add(prompt)
-        self._launch(agent, message)
+        self._send(agent, message)
         return agent
 
     async def listed(self) -> list[Agent]:
@@ -131,7 +128,9 @@ class Background:
 
     async def steer(self, name: str, text: str) -> None:
         """One that is not working goes on with this."""
-        self._send(self.find(name), await self._prompts.for_agent(text))
+        self.find(name)  # Before any hook runs, though its state may change while one does.
+        message = await self._composer.compose_aside(text)
+        self._send(self.find(name), message)
 
     async def stop(self, name: str) -> None:
         """Its work so far is kept."""
@@ -149,11 +148,17 @@ class Background:
     async def apply(
         self, name: str, conflicts: Resolution | None = None, *, commits: bool = True
     ) -> Report:
-        """One step for undo. With "agent", conflicts send it back to work instead."""
-        agent = self.find(name)
-        if agent.name in self._live:
-            raise UsageError(f"{agent.name} is still at work. Let it finish, or stop it first.")
-        self._state.require_idle()
+        """One step for undo, so it waits for the user's own run to end.
+
+        With "agent", conflicts send it back to work instead.
+        """
+        agent = self._at_rest(name)
+        if self._state.busy:
+            self._workspace.emit(Notice(f"{agent.name} will be applied when this run ends."))
+        async with self._runs.turn:
+            return await self._apply(self._at_rest(agent.name), conflicts, commits=commits)
+
+    async def _apply(self, agent: Agent, conflicts: Resolution | None, *, commits: bool) -> Report:
         if not self._copy_of(agent) and agent.state != "elsewhere":
             self._roster.remove(agent)
             return Report(f"{agent.name} has no changes to apply.")
@@ -162,7 +167,6 @@ class Background:
             resolution = conflicts or await applying.choose(self._workspace.ask)
             prompt = await applying.merge_prompt() if resolution == "agent" else None
             if not prompt:
-                self._state.require_idle()
                 report = await applying.apply(resolution, commits=commits)
         if prompt:
             self._send(agent, prompt)
@@ -189,6 +193,11 @@ class Background:
             await asyncio.gather(*map(self._stop, stopped))
             names = ", ".join(agent.name for agent in stopped)
             self._workspace.emit(Notice(f"Stopped {names}. /agents has their work next time."))
+
+    def _at_rest(self, name: str) -> Agent:
+        if (agent := self.find(name)).name in self._live:
+            raise UsageError(f"{agent.name} is still at work. Let it finish, or stop it first.")
+        return agent
 
     def _current(self, stored: Agent) -> Agent:
         if live := self._live.get(stored.name):
@@ -225,16 +234,16 @@ class Background:
             raise _in_use(agent)
         if (live := self._live.get(agent.name)) is None:
             self._require_room()
-            self._launch(agent, message)
-        elif live.session and live.session.runs.busy:
-            live.session.inbox.steering.append(message)
-        else:
-            live.unsent.append(message)
-
-    def _launch(self, agent: Agent, message: UserMessage) -> None:
-        agent.state, agent.step = "working", "starting"
+            agent.state, agent.step = "working", "starting"
+        agent.unread.append(masked(message))
         self._roster.save(agent)
-        self._live[agent.name] = live = _Live(agent, [message])
+        if live is None:
+            self._launch(agent)
+        elif live.session:
+            live.session.inbox.steering.append(seen_in_copy(message, live.session))
+
+    def _launch(self, agent: Agent) -> None:
+        self._live[agent.name] = live = _Live(agent)
         live.task = asyncio.create_task(self._work(live))
         live.task.add_done_callback(partial(self._ended, live))
         self._announce(agent)
@@ -249,45 +258,39 @@ class Background:
 
     async def _work(self, live: _Live) -> Result:
         """A message may come while its session closes, which then opens again."""
+        agent = live.agent
         while True:
-            async with self._opened(live.agent) as session:
+            texts = [] if self.transcript(agent.name) else await self._hooks.fire(SessionStart())
+            async with self._opened(agent, "\n\n".join([BRIEF, *texts])) as session:
                 live.session = session
+                session.inbox.steering += [seen_in_copy(each, session) for each in agent.unread]
                 try:
-                    session.inbox.steering += live.unsent
-                    live.unsent = []
                     result = await session.run(None)
                 finally:
-                    live.unsent[:0], live.session = session.inbox.take_back(), None
-            if result.error:
-                raise TreadleError(result.error)
-            if not live.unsent:
+                    live.session = None
+            if result.error or not agent.unread:
                 return result
 
-    def _conclude(self, agent: Agent, result: Result) -> None:
-        agent.state = "done"
-        agent.step = f"nobody approved {result.denied[0]}" if result.denied else ""
-        changed = f"{count(len(agent.files), 'file')} changed"
-        heading = f"{agent.name} is done: {changed}. See /agents."
-        self._workspace.emit(Notice(f"{heading}\n{clip(result.text, 2000)}".rstrip()))
-
     def _ended(self, live: _Live, task: asyncio.Task[Result]) -> None:
-        agent, error = live.agent, None if task.cancelled() else task.exception()
+        agent = live.agent
         del self._live[agent.name]
-        if isinstance(error, Exception):
-            reason = failure(error)[1]
-            agent.state, agent.step = "failed", one_line(reason)
-            self._workspace.emit(Notice(f"{agent.name} failed: {reason}", "warning"))
-        elif task.cancelled():
+        agent.result = result = _result_of(task)
+        if result.error:
+            agent.state, agent.step = "failed", one_line(result.error)
+            self._workspace.emit(Notice(f"{agent.name} failed: {result.error}", "warning"))
+        elif result.status == "interrupted":
             agent.state, agent.step = "stopped", ""
         else:
-            self._conclude(agent, task.result())
-        for message in live.unsent:
-            self._workspace.emit(Notice(f"{agent.name} never got: {message.text}", "warning"))
+            agent.state = "done"
+            agent.step = f"nobody approved {result.denied[0]}" if result.denied else ""
+            changed = f"{count(len(agent.files), 'file')} changed"
+            heading = f"{agent.name} is done: {changed}. See /agents."
+            self._workspace.emit(Notice(f"{heading}\n{clip(result.text, 2000)}".rstrip()))
         self._announce(agent)
         self._roster.save(agent)
 
     @asynccontextmanager
-    async def _opened(self, agent: Agent) -> AsyncIterator[Child]:
+    async def _opened(self, agent: Agent, brief: str = BRIEF) -> AsyncIterator[Child]:
         if not (lease := self._roster.lease(agent)).take():
             raise _in_use(agent)
         is_open = True
@@ -300,10 +303,10 @@ class Background:
         resume = agent.session_id if self._is_stored(agent) else None
         ask = partial(self._ask_for, agent)
         try:
-            child = self._new_child(relay, settings, BRIEF, name=agent.name, resume=resume, ask=ask)
+            child = self._new_child(relay, settings, brief, name=agent.name, resume=resume, ask=ask)
             child.safety.approvals.reports_denials = False
             async with child as session:
-                agent.session_id, agent.copy = session.id, Applying(session).isolation.name
+                agent.session_id, agent.copy = session.id, isolation_of(session).name
                 self._roster.save(agent)
                 try:
                     yield session
@@ -315,7 +318,10 @@ class Background:
             lease.release()
 
     def _relay(self, agent: Agent, event: Event) -> None:
-        if isinstance(event, StepStarted):
+        if isinstance(event, UserMessage):
+            del agent.unread[:1]
+            self._roster.save(agent)
+        elif isinstance(event, StepStarted):
             agent.step = f"step {event.number}"
         elif isinstance(event, ToolStarted):
             number = agent.step.partition(":")[0]
@@ -355,6 +361,16 @@ def described(event: Event) -> str:
     return ""
 
 
+def _result_of(task: asyncio.Task[Result]) -> Result:
+    try:
+        return task.result()
+    except asyncio.CancelledError:
+        return Result("interrupted")
+    except Exception as error:
+        status, text = failure(error)
+        return Result(status, error=text)
+
+
 async def _measure(agent: Agent, session: Child) -> None:
     agent.cost = session.models.ledger.total()[1]
     if session.changes.isolation:
@@ -362,7 +378,7 @@ async def _measure(agent: Agent, session: Child) -> None:
 
 
 async def _diff(session: Child) -> str:
-    return await Applying(session).isolation.diff(session.workspace.hides)
+    return await isolation_of(session).diff(session.workspace.hides)
 
 
 def _in_use(agent: Agent) -> UsageError:

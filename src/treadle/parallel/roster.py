@@ -10,8 +10,10 @@ from typing import Literal
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
-from treadle.core.events import FileChange
+from treadle.core.events import FileChange, Result
+from treadle.core.messages import UserMessage
 from treadle.core.secrets import redact
 from treadle.host import files
 from treadle.host.sqlite import Lease
@@ -33,6 +35,10 @@ class Agent(Struct):
     cost: float | None = None
     files: tuple[FileChange, ...] = ()
     """What it has changed that is not applied."""
+    unread: list[UserMessage] = []
+    """The user's messages that its session has not stored yet. It reads them when it next works."""
+    result: Result | None = None
+    """How it ended, if that was in this process."""
 
     @property
     def is_active(self) -> bool:
@@ -63,7 +69,8 @@ class Roster:
         return agent
 
     def save(self, agent: Agent) -> None:
-        files.write(self._file(agent), msgspec.json.encode(agent), mode=0o600)
+        stored = msgspec.json.encode(replace(agent, result=None))
+        files.write(self._file(agent), stored, mode=0o600)
 
     def remove(self, agent: Agent) -> None:
         self._file(agent).unlink(missing_ok=True)

@@ -17,7 +17,7 @@ from treadle.tui.device.display import Display
 from treadle.tui.device.region import Frame
 from treadle.tui.hint import Hint
 from treadle.tui.input.editor import Editor
-from treadle.tui.jobs import Given, Jobs
+from treadle.tui.jobs import Jobs
 from treadle.tui.layout import Layout
 from treadle.tui.lines import Line
 from treadle.tui.questions import Questions
@@ -30,7 +30,7 @@ _STREAMED = (events.TextDelta, events.ReasoningDelta, events.CallDelta, events.T
 
 
 class Ui:
-    def __init__(self, open_session: Callable[..., Session], keyboard: Input, given: Given) -> None:
+    def __init__(self, open_session: Callable[..., Session], keyboard: Input) -> None:
         self.closed: asyncio.Future[Exception | None] = asyncio.get_running_loop().create_future()
         self._warned_of: object = None
         keys = KeyBindings()
@@ -50,7 +50,7 @@ class Ui:
             self.changed,
             self._edit_outside,
         )
-        jobs = Jobs(session, display, transcript, editor, self.notify, self.leave, given)
+        jobs = Jobs(session, display, transcript, editor, self.notify, self.leave)
         self.worker = worker = Worker(session, jobs, transcript, editor, self.changed)
         actions = Actions(
             session, display, transcript, editor, hint, questions, worker, self.changed, self.leave

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -21,13 +21,6 @@ if TYPE_CHECKING:
     from treadle.commands.base import Outcome
 
 
-class Given(Struct, frozen=True):
-    """What the command line attached. It goes with the first prompt that is delivered."""
-
-    images: Sequence[str] = ()
-    piped: str = ""
-
-
 class Jobs(Struct):
     _session: Session
     _display: Display
@@ -35,7 +28,6 @@ class Jobs(Struct):
     _editor: Editor
     _notify: Callable[[str], None]
     _close: Callable[[], None]
-    _given: Given
 
     async def perform(self, line: str) -> bool:
         if is_prompt(line):
@@ -54,20 +46,14 @@ class Jobs(Struct):
         """With no text, the model goes on from the news that woke it."""
         message = None if text is None else await self._compose(text)
         result = await self._session.run(message)
-        if message and message not in self._session.inbox.steering:
-            self._given = Given()
         if result.status != "interrupted":
             self._notify(result.error or result.text or "Done.")
         return _went_well(result)
 
     async def _compose(self, text: str) -> UserMessage:
-        session, given = self._session, self._given
         try:
-            if given.images:
-                await session.models.connect()  # What an image becomes depends on the model.
-            return await session.prompts.compose(text, given.images, given.piped)
+            return await self._session.composer.compose(text)
         except BaseException:
-            self._given = Given(piped=given.piped)
             self._editor.hand_back([text])
             raise
 

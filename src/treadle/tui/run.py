@@ -7,6 +7,7 @@ from contextlib import redirect_stderr, redirect_stdout, suppress
 from functools import partial
 from typing import Any
 
+from treadle.composer import Attached
 from treadle.config import themes
 from treadle.core.errors import UsageError
 from treadle.core.events import Notice
@@ -16,7 +17,7 @@ from treadle.runs import failure
 from treadle.session import Session
 from treadle.tui.app import Ui
 from treadle.tui.device.keyboard import keyboard
-from treadle.tui.jobs import Given, as_prompt, is_prompt
+from treadle.tui.jobs import as_prompt, is_prompt
 from treadle.tui.render import blocks
 
 BACKGROUND_SECONDS = 0.05
@@ -29,7 +30,8 @@ async def run(
     if not prompt:
         prompt, piped = as_prompt(piped), ""
     with keyboard() as keys:
-        ui = Ui(open_session, keys, Given(images, piped))
+        ui = Ui(open_session, keys)
+        ui.session.composer.held = Attached.given(images, piped)
         signalled = asyncio.Event()
 
         def terminate() -> None:

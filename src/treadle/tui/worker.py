@@ -94,7 +94,7 @@ class Worker:
 
     async def _interject(self, line: str, queued: bool) -> None:
         session = self._session
-        message = await session.prompts.compose(line)
+        message = await session.composer.compose(line)
         if session.runs.busy:
             (session.follow_up if queued else session.steer)(message)
         else:
@@ -108,7 +108,9 @@ class Worker:
             self._transcript.notice(failure(error)[1], "error")
         else:
             went_well = job.result()
-        self.backlog[:0] = [as_prompt(each.text) for each in self._session.inbox.take_back()]
+        undelivered = self._session.inbox.take_back()
+        self._session.composer.take_back(undelivered)
+        self.backlog[:0] = [as_prompt(each.text) for each in undelivered]
         if went_well and self._open:
             self._next()
         else:

@@ -3,7 +3,8 @@
 from argparse import ArgumentParser, Namespace
 
 from treadle.cli.subcommands import undo
-from treadle.parallel.applying import MARKERS_WRITTEN, RESOLUTIONS, Applying, way_out
+from treadle.parallel.applying import RESOLUTIONS, is_finished, way_out
+from treadle.parallel.copies import isolation_of
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -17,12 +18,11 @@ def configure(parser: ArgumentParser) -> None:
 async def main(flags: Namespace) -> int:
     async with undo.resumed(flags) as session:
         if flags.discard:
-            await Applying(session).isolation.set_disposable(True)
+            await isolation_of(session).set_disposable(True)
             print(f"Discarded {session.root}.")
             return 0
         if flags.conflicts == "agent" and session.safety.mode == "suggest":
             session.safety.set_mode("auto-edit")  # Nobody is here to approve edits to the copy.
         report = await session.apply(flags.conflicts, commits=not flags.files)
         print(report, *way_out(report, "treadle apply --conflicts"), sep="\n")
-    is_marked = any(line.startswith(MARKERS_WRITTEN) for line in report.advice)
-    return 1 if report.left or is_marked else 0
+    return 0 if is_finished(report) else 1
