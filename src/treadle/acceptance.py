@@ -44,7 +44,7 @@ class Acceptance:
         result = await self._tools.call("bash", arguments, "workspace")
         if not result.is_error:
             return None
-        if self._failures == self._settings.check_rounds:
+        if self._failures >= self._workspace.settings.check_rounds:  # It may change during a run.
             rounds = count(self._failures, "round")
             raise CheckFailed(f"The check still fails after {rounds}:\n{clip(result.text, 2000)}")
         self._failures += 1

@@ -1,10 +1,12 @@
 """Making the user's words into a message, with what they attached."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from treadle.core.errors import UsageError
 from treadle.core.hooks import Hooks, PromptSent
 from treadle.core.messages import Content, Text, UserMessage
 from treadle.core.workspace import Workspace
@@ -40,7 +42,9 @@ class Composer(Struct):
             from treadle.attachments import attach
 
             try:
-                await self._connect()  # What an image becomes depends on the model.
+                if held.files:  # What an image becomes depends on the model.
+                    with suppress(UsageError):  # The run will say what is missing.
+                        await self._connect()
                 message = await attach(self._workspace, message, held.files)
             except BaseException:
                 self.held = Attached(parts=held.parts)  # A bad file would fail every later prompt.

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from treadle.agent.conversation import Conversation
 from treadle.agent.inbox import Inbox
+from treadle.config.config import Config
 from treadle.core.errors import ToolError
 from treadle.core.events import ChildEvent, Emit, Event, Notice, Result
 from treadle.core.messages import Json, UserMessage
@@ -42,6 +43,7 @@ class Child(Protocol):
     """A child session, as far as whoever starts one needs it."""
 
     changes: Changes
+    config: Config
     conversation: Conversation
     inbox: Inbox
     models: Models

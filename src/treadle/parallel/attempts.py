@@ -84,7 +84,7 @@ class Attempts(Struct):
         async with AsyncExitStack() as exits:
             numbers = range(1, self._count + 1)
             sessions = await _all(self._open(number, request, exits) for number in numbers)
-            tries = await _all(map(self._try, numbers, sessions))
+            tries = await _all(self._try(number, sessions) for number in numbers)
             winner = await self._pick(request, [each for each in tries if each.passed], tries)
             await self._land(winner)
         emit(TextDelta(winner.result.text))
@@ -117,12 +117,17 @@ class Attempts(Struct):
         is_seeded = True
         return session
 
-    async def _try(self, number: int, session: Child) -> _Try:
+    async def _try(self, number: int, sessions: list[Child]) -> _Try:
+        """Once one has passed, the others get one round to repair a failing check, not all."""
+        session = sessions[number - 1]
         result = await session.run(None)
         diff = await isolation_of(session).diff(session.workspace.hides)
         attempt = _Try(number, session, result, diff)
         outcome = "passed the check" if self._workspace.settings.check else "finished"
-        if not attempt.passed:
+        if attempt.passed:
+            for other in sessions:
+                other.config.set_flag("check_rounds", 1)
+        else:
             outcome = f"failed: {one_line(result.error or result.status, 200)}"
         self._workspace.emit(Notice(f"Attempt {number} of {self._count} {outcome}"))
         return attempt
