@@ -244,6 +244,71 @@ def test_the_agent_merges_and_its_markers_never_reach_the_project(
         assert (project / "a").read_text() == merged("agent")
 
 
+@pytest.mark.parametrize("agent_renames", [False, True])
+def test_an_edit_follows_a_rename_on_the_other_side(treadle, project, tree, agent_renames):
+    write(project / "a", LINES)
+    commands = ["sed -i s/1/edited/ a", "mkdir d; sed s/8/renamed/ a > d/b; rm a; seq 30 > other"]
+    root, _ = isolated(treadle, bash(commands[agent_renames]))
+    subprocess.check_call(commands[not agent_renames], shell=True, cwd=project)
+    before = tree()
+
+    assert treadle.command("apply").code == 0 and not root.exists()
+    assert sorted(os.listdir(project)) == ["d", "other"]
+    assert (project / "d/b").read_text() == LINES.replace("1", "edited").replace("8", "renamed")
+    assert treadle.command("undo").code == 0 and tree() == before
+
+
+def test_an_edit_does_not_follow_a_deleted_file_into_an_unlike_one(treadle, project):
+    write(project / "a", LINES)
+    isolated(treadle, bash("sed -i s/1/edited/ a"))
+    (project / "a").unlink()
+    write(project / "b", LINES.upper())
+    assert "can only take a side" in treadle.command("apply").out
+    assert (project / "b").read_text() == LINES.upper()
+
+
+@pytest.mark.unsandboxed
+def test_no_link_leads_from_the_copy_into_the_project_or_back(treadle, project, repository):
+    write(project.parent / "shared", "beside the project")
+    (project / "outside").symlink_to("../shared")
+    (project / "absolute").symlink_to(project / "a")
+    commit_all(project)
+    command = "cat outside; echo new > absolute; git commit -qam work; ln -s $PWD/a made"
+    _, (seen,) = isolated(treadle, bash(command))
+    assert seen == "beside the project" and (project / "a").read_text() == LINES
+
+    assert treadle.command("apply").code == 0
+    assert (project / "made").read_text() == "new\n"
+    assert git(project, "status", "--short") == "?? made\n"
+    assert git(project, "show", "--format=", "--name-only") == "a\n"
+
+
+def test_a_sparse_checkout_gains_no_deletions_and_every_tag_arrives(treadle, project, repository):
+    write(project / "elsewhere/b", "not checked out")
+    commit_all(project)
+    git(project, "sparse-checkout", "set", "nothing")
+    isolated(treadle, bash("git tag old; echo agent > a; git commit -qam work; git tag new"))
+    assert treadle.command("apply").code == 0
+    assert git(project, "diff", "--name-only", "old", "new") == "a\n"
+
+
+@pytest.mark.parametrize("user_began", [True, False])
+def test_a_first_commit_is_not_lost(treadle, project, user_began):
+    if user_began:
+        git(project, "init", "-q")
+    commit = "touch a; git add a; git -c user.name=A -c user.email=a@b commit -qm first"
+    root, _ = isolated(treadle, bash(commit if user_began else f"git init -q; {commit}"))
+    assert treadle.command("apply").code == 0 and root.exists() != user_began
+    assert git(project if user_began else root, "log", "--format=%s") == "first\n"
+
+
+def test_a_folder_that_its_repository_ignores_is_copied_by_itself(treadle, project):
+    write(project / ".gitignore", "notes/\n")
+    commit_all(project)
+    write(project / "notes/a", "")
+    assert isolated(treadle, bash("ls"), cwd=project / "notes")[1] == ["a"]
+
+
 def test_a_copy_is_discarded_on_request(treadle, project, conflict):
     assert treadle.command("apply", "--discard").code == 0
     assert not conflict.exists() and "agent" not in (project / "a").read_text()

@@ -35,6 +35,8 @@ async def diff(session: Session, argument: str) -> Outcome:
         return Show(text, "diff")
     if repository_root(session.root) and (text := await git_diff(session, "HEAD")):
         return Show(f"No run's changes to show. These are not committed:\n{text}", "diff")
+    if (session.root / ".gitmodules").exists():
+        return "Nothing differs outside the submodules. `git status` shows what changed in them."
     return "No file has changed."
 
 

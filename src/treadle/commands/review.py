@@ -30,7 +30,7 @@ async def review(session: Session, argument: str) -> Outcome:
 async def findings_for(session: Session, argument: str) -> list[Finding]:
     """The first word is the base if git knows it, or if it stands alone and looks like a ref."""
     first, _, rest = argument.strip().partition(" ")
-    looks_like_ref = not rest and any(mark in first for mark in "/~^")
+    looks_like_ref = not rest and any(mark in first for mark in ("/", "~", "^", ".."))
     is_base = names_commit(session.root, first) or (
         looks_like_ref and not (session.root / first).exists()
     )

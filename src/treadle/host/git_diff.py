@@ -9,6 +9,7 @@ from pathlib import Path
 
 from treadle.core.errors import UsageError
 from treadle.core.secrets import redact
+from treadle.core.text import one_line
 from treadle.host.git import git, listed, repository_root
 
 # No program of the user's runs, and their settings do not change the format.
@@ -22,7 +23,7 @@ _DIFF = (
 def diff_against(root: Path, base: str, hides: Callable[[Path], bool]) -> str:
     """What changed in `root` since it parted from `base`, untracked files included.
 
-    Paths are relative to `root`, and those that it `hides` are left out. Raises `UsageError`.
+    Paths are relative to `root`, and those that it `hides` are only named. Raises `UsageError`.
     """
     start = _parting_point(root, base)
     with tempfile.TemporaryDirectory() as scratch:
@@ -38,14 +39,19 @@ def diff_against(root: Path, base: str, hides: Callable[[Path], bool]) -> str:
         with suppress(FileNotFoundError):
             shutil.copy2(root / os.fsdecode(own_index), index)
         untracked = _names(run("ls-files", "-z", "--others", "--exclude-standard"))
-        # A name that ends in a slash is another repository.
+        repositories = [name for name in untracked if name.endswith("/")]
         if new := [name for name in untracked if name[-1] != "/" and not hides(root / name)]:
             names.write_bytes(b"\0".join(map(os.fsencode, new)))
             source = (f"--pathspec-from-file={names}", "--pathspec-file-nul")
             run("--literal-pathspecs", "add", "--intent-to-add", *source)
         changed = _names(run(*_DIFF, "--name-only", "--no-renames", "-z", start, "--"))
-        hidden = [f":(exclude,literal){name}" for name in changed if hides(root / name)]
-        return redact(run(*_DIFF, start, "--", ".", *hidden).decode(errors="replace"))
+        hidden = [name for name in changed if hides(root / name)]
+        excluded = (f":(exclude,literal){name}" for name in hidden)
+        text = run(*_DIFF, start, "--", ".", *excluded).decode(errors="replace")
+    secret = sorted({*hidden, *untracked} - {*new, *repositories})
+    notes = [f"{name} differs, but is secret" for name in secret]
+    notes += [f"{name} is a new repository" for name in repositories]
+    return redact("".join(f"{one_line(note, 400)}\n" for note in notes) + text)
 
 
 def names_commit(root: Path, name: str) -> bool:

@@ -6,7 +6,7 @@ How it works:
 2. In a repository the copy gets a `repository` of its own, which borrows the project's objects. So
    nothing that is done with git in the copy reaches the user's branches or stash.
 3. What differs from the base is the `work`. `carrying` merges it into the project, file by file
-   (`conflicts`), and moves the base forward for each file that arrived.
+   (`conflicts`, `renames`), and moves the base forward for each file that arrived.
 
 `private_copy` makes, locks and removes a copy, and keeps its `origin`. `isolation` is what a
 session uses. It does all of this on one thread.

@@ -7,17 +7,23 @@
 import errno
 import os
 import stat
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from msgspec import Struct
 
 from treadle.host import files
+from treadle.undo.ignoring import Ignoring
 from treadle.undo.isolation.base import ABSENT, FOLDER, Base, Version, is_direct
 from treadle.undo.isolation.conflicts import Choice, Merge, has_markers, without_markers
+from treadle.undo.isolation.copying import walk
 from treadle.undo.isolation.origin import Origin
+from treadle.undo.isolation.renames import NewFiles
 from treadle.undo.isolation.work import Change
 
 _OVERLAP = "edited since, and the edits overlap"
+_WHOLE = "edited since, and a deleted or binary file can only take a side"
 _MARKED = "it still has conflict markers"
 
 
@@ -33,7 +39,7 @@ class Carrier(Struct):
 
     _top: Path
     _copy: Path
-    _base: Base
+    base: Base
     _origin: Origin
 
     def apply(self, changes: list[Change], applied: Applied) -> None:
@@ -44,6 +50,22 @@ class Carrier(Struct):
         for change in changes:
             if change.name not in applied.left and change.after != ABSENT.kind:
                 self._carry(change, applied, clearing=False)
+
+    def follow_renames(self, changes: list[Change], home: Path) -> bool:
+        """Where one side renamed a file that the other edited, join the two in the copy.
+
+        True if it changed the copy.
+        """
+        new_in_copy = NewFiles(self._copy, (c.name for c in changes if c.before == ABSENT.kind))
+        new_in_project = cache(lambda: self._new_in_project(home))
+        followed = False
+        for change in (each for each in changes if each.before == stat.S_IFREG):
+            with suppress(OSError):  # It stays a conflict.
+                if change.after == ABSENT.kind:
+                    followed |= self._edit_renamed(change.name, new_in_copy)
+                elif change.after == stat.S_IFREG and not os.path.lexists(self._top / change.name):
+                    followed |= self._rename_edited(change.name, new_in_project())
+        return followed
 
     def is_conflict(self, name: str) -> bool:
         return bool(self._merge(name, self._in_copy(name)).conflicts) or self._is_marked(name)
@@ -61,6 +83,34 @@ class Carrier(Struct):
             self._origin.merging.add(key)
         return True
 
+    def _new_in_project(self, home: Path) -> NewFiles:
+        known = self.base.entries
+        found = walk(self._top, Ignoring(self._top, home), known)
+        names = (name for name, _, is_ignored in found if not (is_ignored or name in known))
+        return NewFiles(self._top, names)
+
+    def _rename_edited(self, name: str, new_in_project: NewFiles) -> bool:
+        new = new_in_project.successor(name, old := self.base.get(name))
+        if new is None or self._in_copy(new) != ABSENT:
+            return False
+        _put(self._copy / new, ABSENT, self._in_copy(name))
+        (self._copy / name).unlink()
+        self._agree(new, old)
+        self._agree(name, ABSENT)
+        return True
+
+    def _edit_renamed(self, name: str, new_in_copy: NewFiles) -> bool:
+        old, edited = self.base.get(name), Version.at(self._top / name)
+        if edited == old or not edited.is_file:
+            return False
+        if (new := new_in_copy.successor(name, old)) is None:
+            return False
+        if (merged := Merge(old, edited, self._in_copy(new)).result) is None:
+            return False
+        _put(self._copy / new, self._in_copy(new), merged)
+        self._agree(name, edited)
+        return True
+
     def _carry(self, change: Change, applied: Applied, *, clearing: bool) -> None:
         name, key = change.name, os.fsencode(change.name)
         try:
@@ -73,7 +123,8 @@ class Carrier(Struct):
                 wanted = ABSENT
             merge = self._merge(name, wanted)
             if merge.result is None:
-                applied.left[name], self._origin.conflicts[key] = _OVERLAP, merge.conflicts
+                applied.left[name] = _OVERLAP if merge.is_by_lines else _WHOLE
+                self._origin.conflicts[key] = merge.conflicts
                 return
             if _put(self._top / name, merge.project, merge.result):
                 applied.changes.add(change)
@@ -85,12 +136,12 @@ class Carrier(Struct):
         self._agree(name, wanted)
 
     def _agree(self, name: str, version: Version) -> None:
-        self._base.set(name, version)
+        self.base.set(name, version)
         self._origin.conflicts.pop(os.fsencode(name), None)
         self._origin.merging.discard(os.fsencode(name))
 
     def _merge(self, name: str, copy: Version, choice: Choice | None = None) -> Merge:
-        base, project = self._for_project(self._base.get(name)), Version.at(self._top / name)
+        base, project = self._for_project(self.base.get(name)), Version.at(self._top / name)
         reported = self._origin.conflicts.get(os.fsencode(name), set())
         return Merge(base, project, self._for_project(copy), reported, choice)
 

@@ -47,6 +47,7 @@ class Merge:
         self.conflicts: set[bytes] = set()
         """The fingerprints of the edits that are left in conflict."""
         result = _changed_one(base, project, copy) or self._by_lines(base, project, copy)
+        self.is_by_lines = result is not None
         result = result or self._as_a_whole(project, copy)
         self.result = None if self.conflicts else result
 

@@ -25,6 +25,7 @@ from treadle.undo.isolation.carrying import Applied, in_stages
 from treadle.undo.isolation.conflicts import Choice
 from treadle.undo.isolation.link_dependencies import Relocation
 from treadle.undo.isolation.private_copy import UNAPPLIED, PrivateCopy, close_abandoned
+from treadle.undo.isolation.repository import GitFailed
 from treadle.undo.isolation.work import Change, Work
 from treadle.undo.marks import marks_in
 from treadle.undo.report import Report, label
@@ -107,7 +108,7 @@ class Isolation:
 
     async def apply(self, recorded: Recorded, facts: Mapping[str, Any]) -> Report:
         copy, applied = self._copy, Applied()
-        work = await self._do(copy.work)
+        work = await self._do(copy.work_to_apply)
         async with AsyncExitStack() as steps:
             for changes in await self._do(lambda: in_stages(copy.top, work.changes)):
                 paths = [str(copy.top / change.name) for change in changes]
@@ -115,7 +116,10 @@ class Isolation:
                 await self._do(partial(copy.apply, changes, applied))
         advice = []
         if not applied.left:
-            advice += await self._do(lambda: copy.bring_commits(as_commits=self.brings_commits))
+            try:
+                advice += await self._do(lambda: copy.bring_commits(as_commits=self.brings_commits))
+            except GitFailed as error:  # The files have arrived, which the report must still say.
+                applied.left[".git"] = one_line(f"its commits cannot be fetched. {error}", 300)
         title = f"Applied the changes to {copy.project}."
         if not (work.changes or advice):
             title = "Nothing to apply."

@@ -25,7 +25,7 @@ class Origin(Struct):
     written: set[bytes] = set()
     """What file tools wrote. It counts as work even where it is ignored."""
     settled: frozenset[str] = frozenset()
-    """Commits that the project has had."""
+    """The keys of the tips that the project has had."""
     conflicts: dict[bytes, set[bytes]] = {}
     """By path, the fingerprints of those that were reported."""
     merging: set[bytes] = set()

@@ -23,7 +23,7 @@ from treadle.undo.isolation.carrying import Applied, Carrier
 from treadle.undo.isolation.conflicts import Choice
 from treadle.undo.isolation.copying import copy_project
 from treadle.undo.isolation.origin import Origin
-from treadle.undo.isolation.repository import GitFailed, Repository, head_of
+from treadle.undo.isolation.repository import GitFailed, Repository, Tip, head_of
 from treadle.undo.isolation.work import Change, Work, find_work
 
 UNAPPLIED = "changes that are not applied"
@@ -115,10 +115,17 @@ class PrivateCopy:
             for change in self._work(base).changes:
                 yield change.name, base.get(change.name), Version.at(self.copy / change.name)
 
+    def work_to_apply(self) -> Work:
+        """With renames followed, which may change the copy."""
+        with self._carrier() as carrier:
+            work = self._work(carrier.base)
+            is_changed = carrier.follow_renames(work.changes, self._home)
+            return self._work(carrier.base) if is_changed else work
+
     def conflicts(self) -> list[str]:
-        with self._base() as base:
-            carrier = Carrier(self.top, self.copy, base, self._origin)
-            return [c.name for c in self._work(base).changes if carrier.is_conflict(c.name)]
+        changes = self.work_to_apply().changes
+        with self._carrier() as carrier:
+            return [change.name for change in changes if carrier.is_conflict(change.name)]
 
     def resolve(self, choice: Choice, *, by_agent: bool) -> list[str]:
         """Returns the names of the paths that it settled."""
@@ -136,7 +143,7 @@ class PrivateCopy:
             if not (tips := self._new_tips()):
                 return []
             news = self._repository.bring_home(self._origin.commit, tips, as_commits=as_commits)
-            self._origin.settled |= tips.keys()
+            self._origin.settled |= {tip.key for tip in tips}
             self._origin.commit = head_of(self.copy) or self._origin.commit
             self._origin.save(self._folder)
             return news
@@ -190,9 +197,9 @@ class PrivateCopy:
     def _work(self, base: Base) -> Work:
         return find_work(self.copy, base, self._origin, self._home, self._links)
 
-    def _new_tips(self) -> dict[str, str]:
+    def _new_tips(self) -> list[Tip]:
         if not (self._origin.has_repository and (self.copy / ".git").exists()):
-            return {}
+            return []
         return self._repository.new_tips(self._origin.settled | {self._origin.commit})
 
     def _holds(self) -> str:

@@ -16,7 +16,7 @@ from treadle.core.errors import UsageError
 from treadle.core.text import count
 from treadle.host.git import git, listed
 
-_HEADS = "refs/heads/"
+_HEADS, _TAGS, _REMOTES = "refs/heads/", "refs/tags/", "refs/remotes/"
 _UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 _KEPT_HEADERS = (b"author ", b"committer ", b"encoding ")
 _FETCH = (
@@ -29,13 +29,28 @@ class GitFailed(UsageError):
     pass
 
 
+class Tip(Struct, frozen=True):
+    target: str
+    ref: str
+    """The name that would suit it in the project."""
+
+    @property
+    def is_tag(self) -> bool:
+        return self.ref.startswith(_TAGS)
+
+    @property
+    def key(self) -> str:
+        """A tag is news even on an old commit. A branch is not."""
+        return f"{self.target} {self.ref}" if self.is_tag else self.target
+
+
 class Repository(Struct, frozen=True):
     top: Path
     copy: Path
     branch: str
 
     def create(self, commit: str) -> list[str]:
-        """Returns what its branches and tags point to. With no `commit`, its branch is empty."""
+        """Returns the keys of its branches and tags. With no `commit`, its branch is empty."""
         shared = self.top / _run(self.top, "rev-parse", "--git-common-dir")
         own, object_format = self.copy / ".git", _run(self.top, "rev-parse", "--show-object-format")
         options = ("--quiet", "--template=", f"--object-format={object_format}")
@@ -46,7 +61,7 @@ class Repository(Struct, frozen=True):
                 shutil.copytree(shared / name, own / name, ignore_dangling_symlinks=True)
         if (shared / "shallow").exists():
             shutil.copy(shared / "shallow", own)
-        refs = _refs(self.top, "refs/heads", "refs/tags", "refs/remotes")
+        refs = _refs(self.top, _HEADS, _TAGS, _REMOTES)
         lines = "".join(f"{target} {name}\n" for name, target in refs.items())
         (own / "packed-refs").write_bytes(os.fsencode(lines))
         if commit:
@@ -57,8 +72,10 @@ class Repository(Struct, frozen=True):
             config.write("[core]\n\tbare = false\n")  # The project may be a bare one's worktree.
         if commit:
             self._make_index()
-        local = (target for name, target in refs.items() if not name.startswith("refs/remotes/"))
-        return [commit, *local]
+        local = (
+            Tip(target, name) for name, target in refs.items() if not name.startswith(_REMOTES)
+        )
+        return [commit, *(tip.key for tip in local)]
 
     def overlook(self, names: list[str]) -> None:
         """Have git take these paths for unchanged, so that no commit includes them."""
@@ -73,28 +90,27 @@ class Repository(Struct, frozen=True):
         """Earlier versions made these. All but its HEAD is the project's."""
         return (self.copy / ".git").is_file()
 
-    def new_tips(self, settled: frozenset[str]) -> dict[str, str]:
-        """The commits that only the copy holds, each with the ref that would suit it."""
-        own = _HEADS + self.branch
-        refs = {} if self.is_worktree else _refs(self.copy, "refs/heads", "refs/tags")
-        tips = {target: name for name, target in refs.items()}
+    def new_tips(self, settled: frozenset[str]) -> list[Tip]:
+        """The commits and tags that only the copy holds."""
+        refs = {} if self.is_worktree else _refs(self.copy, _HEADS, _TAGS)
+        tips = [Tip(target, name) for name, target in refs.items()]
         if head := head_of(self.copy):
-            for commit in (head, *self._set_aside()):
-                tips.setdefault(commit, own)
-        return {t: name for t, name in tips.items() if t not in settled and not self._is_home(t)}
+            unnamed = dict.fromkeys([head, *self._set_aside()]).keys() - refs.values()
+            tips += [Tip(commit, _HEADS + self.branch) for commit in sorted(unnamed)]
+        return [tip for tip in tips if tip.key not in settled and not self._is_home(tip)]
 
-    def bring_home(self, start: str, tips: dict[str, str], *, as_commits: bool) -> list[str]:
+    def bring_home(self, start: str, tips: list[Tip], *, as_commits: bool) -> list[str]:
         """Those made on the copy's own branch join the user's. Returns what to tell the user."""
-        _run(self.top, *_FETCH, str(self.copy), *tips)
+        _run(self.top, *_FETCH, str(self.copy), *(tip.target for tip in tips))
         head, branch = head_of(self.copy), _run(self.copy, "branch", "--show-current")
-        is_own = branch in ("", self.branch)
+        own = Tip(head, _HEADS + self.branch) if branch in ("", self.branch) else None
         news = []
-        for tip, ref in tips.items():
+        for tip in tips:
             try:
-                joins = as_commits and is_own and tip == head
-                news.append(self._join(start, tip) if joins else self._keep(tip, ref))
+                joins = as_commits and tip == own
+                news.append(self._join(start, tip.target) if joins else self._keep(tip))
             except GitFailed:
-                news.append(f"Its commits do not fit on your branch. {self._keep(tip, ref)}")
+                news.append(f"Its commits do not fit on your branch. {self._keep(tip)}")
         return news
 
     def _make_index(self) -> None:
@@ -119,9 +135,13 @@ class Repository(Struct, frozen=True):
             *stashes.split(),
         ]
 
-    def _is_home(self, tip: str) -> bool:
+    def _is_home(self, tip: Tip) -> bool:
+        if tip.is_tag:
+            return _refs(self.top, tip.ref).get(tip.ref) == tip.target
         elsewhere = ("--not", "--branches", "--tags", "--remotes")
-        found = git(self.top, "rev-list", "-1", tip, *elsewhere, env={"GIT_ALLOW_PROTOCOL": "none"})
+        found = git(
+            self.top, "rev-list", "-1", tip.target, *elsewhere, env={"GIT_ALLOW_PROTOCOL": "none"}
+        )
         return not (found.returncode or found.stdout)
 
     def _join(self, start: str, tip: str) -> str:
@@ -172,13 +192,15 @@ class Repository(Struct, frozen=True):
                 head = _run(self.top, "hash-object", "-w", "-t", "commit", str(file))
         return head
 
-    def _keep(self, tip: str, ref: str) -> str:
+    def _keep(self, tip: Tip) -> str:
         """No ref that exists is moved."""
-        if git(self.top, "update-ref", ref, tip, "").returncode:
-            ref = f"{ref.rpartition('/')[0]}/{self.branch}-{tip[:7]}"
-            _run(self.top, "update-ref", ref, tip)
-        kind = "branch" if ref.startswith(_HEADS) else "tag"
-        return f"Commit {tip[:7]} is on the new {kind} {ref.split('/', 2)[2]}."
+        ref, short = tip.ref, tip.target[:7]
+        if git(self.top, "update-ref", ref, tip.target, "").returncode:
+            ref = f"{_TAGS if tip.is_tag else _HEADS}{self.branch}-{short}"
+            _run(self.top, "update-ref", ref, tip.target)
+        if tip.is_tag:
+            return f"You have its tag {ref.removeprefix(_TAGS)}."
+        return f"Commit {short} is on the new branch {ref.removeprefix(_HEADS)}."
 
 
 def head_of(folder: Path) -> str:
