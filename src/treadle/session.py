@@ -8,7 +8,7 @@ import asyncio
 import os
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -22,7 +22,7 @@ from treadle.composer import Composer
 from treadle.config.config import Config
 from treadle.core.errors import UsageError
 from treadle.core.events import Emit, Result, ignore
-from treadle.core.hooks import Hooks, NeedsInput
+from treadle.core.hooks import BeforeTool, Hooks, NeedsInput
 from treadle.core.messages import Json, UserMessage
 from treadle.core.model import ModelInfo
 from treadle.core.questions import Answer, Ask, Question, asking_as, nobody
@@ -238,6 +238,10 @@ class Session:
             self.models.open()
             exits.push_async_callback(self.changes.close)
             await self.changes.open()
+            if self.changes.isolation and not is_top:
+                from treadle.parallel.copies import keep_to_copy
+
+                self.hooks.on(BeforeTool, partial(keep_to_copy, self.workdir))
             exits.push_async_callback(self.safety.close)
             await self.safety.open()
             exits.push_async_callback(self.workspace.close)
@@ -257,9 +261,9 @@ class Session:
         if message and (attempts := attempts or self.settings.attempts) > 1:
             from treadle.parallel.attempts import Attempts
 
-            parts = (self.child, self._judges(), self.workspace, self.models)
             denied = self.safety.approvals.denied
-            with self.runs.answered_by(lambda model: Attempts(attempts, model, *parts, denied)):
+            parts = (self.child, self._judges(), self.workspace, self.models, denied, self.prompts)
+            with self.runs.answered_by(lambda model: Attempts(attempts, model, *parts)):
                 return await self.run(message, attempts=1)
         if message and self.settings.escalate:
             from treadle.escalation import Escalation

@@ -9,7 +9,7 @@ from harness.server import call
 from treadle.commands.dispatch import execute
 from treadle.core.questions import Answer
 
-LOW = {"severity": "nit", "file": "new.py", "line": "1", "title": "Unused"}
+LOW = {"severity": "nit", "file": "new.py", "line": "1-2", "title": "Unused"}
 HIGH = {"severity": "High", "file": "a.py", "line": 1, "title": "Subtracts", "detail": "See @.git"}
 
 

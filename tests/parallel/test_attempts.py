@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from harness.driver import commit_all, git, wait_until, write
-from harness.server import bash, call, error
+from harness.server import bash, call, calls, error
 from treadle.parallel.attempts import APPROACHES
 
 CHECK = ("--check", "grep -q right a")
@@ -83,7 +83,7 @@ def test_tries_know_the_conversation_and_it_learns_the_outcome(treadle, server, 
 def test_the_winners_commit_arrives_and_a_losers_denial_does_not_count(treadle, scripts, project):
     commit_all(project)
     tries(scripts, "echo right > a; git -c user.name=A -c user.email=a@b commit -qam won", "true")
-    scripts[APPROACHES[0]][0] = call("write", path=str(project / "a"), content="not mine")
+    scripts[APPROACHES[0]][0] = call("write", path=str(project.parent / "a"), content="not mine")
     assert treadle("--attempts", "2", *CHECK, "Fix it.").code == 0
     assert git(project, "log", "--all", "--format=%s") == "won\nA commit\n"
 
@@ -167,3 +167,30 @@ def test_each_try_of_a_small_model_is_a_whole_job(treadle, server, project):
     assert (project / "calc.py").read_text() == "def add(a, b):\n    return a + b\n"
     asked = [each.text for each in server.side_requests if each.method == "POST"]
     assert not any("Today is" in text or "You did this in a copy" in text for text in asked)
+
+
+@pytest.mark.unsandboxed
+def test_a_try_that_uses_the_projects_own_path_is_sent_to_its_copy(
+    treadle, server, scripts, project
+):
+    scripts["Fix it."] = [call("write", path="a", content="right\n"), "Done."]
+    astray = call("write", path=str(project / "b"), content=""), bash(f"cat {project}/a")
+    scripts[APPROACHES[0]] = [calls(*astray), "Done.", "Done."]
+
+    assert treadle("--attempts", "2", *CHECK, "Fix it. See @a").code == 0
+
+    assert os.listdir(project) == ["a"]
+    refused, warned = next(r.results for r in server.side_requests if r.body and r.results[1:])
+    assert "Use your copy" in refused and "without your changes" in warned
+
+
+def test_once_one_has_passed_the_others_do_not_use_up_their_rounds(treadle, server, project):
+    treadle.configure("check_rounds = 50")
+
+    def answer(request):
+        is_right = APPROACHES[0] in request.text
+        return bash("echo right > a") if is_right and not request.results else "Done."
+
+    server.routes["/v1/chat/completions"] = answer
+    assert treadle("--attempts", "2", *CHECK, "Fix it.").code == 0
+    assert len(server.side_requests) < 50

@@ -207,3 +207,70 @@ async def test_hooks_hear_an_agents_prompt_and_its_question(treadle, server, pro
     async with treadle.session(ask=approve, approval_mode="suggest") as session:
         await session.agents.wait((await session.agents.start("Write.")).name)
     assert "Noted" in server.requests[0].text and (project / "rang").exists()
+
+
+async def test_applying_waits_for_the_users_run_and_is_undone_apart(
+    treadle, scripts, project, gate
+):
+    scripts["Mine."] = [bash("touch mine"), gate.then("Done.")]
+    scripts["Help."] = [bash("touch help"), "Done."]
+    events = []
+    async with treadle.session(emit=events.append) as session:
+        await session.agents.wait((await session.agents.start("Help.")).name)
+        run = asyncio.create_task(session.run("Mine."))
+        await asyncio.to_thread(gate.reached.wait, 60)
+        applying = asyncio.create_task(session.agents.apply("help"))
+        await asyncio.sleep(0)
+        assert Notice("help will be applied when this run ends.") in events
+        gate.set()
+        await run
+        assert sorted(os.listdir(project)) == ["help", "mine"] and (await applying).files
+        await session.changes.undo()
+    assert os.listdir(project) == ["mine"]
+
+
+def test_a_kill_before_its_first_message_loses_nothing(treadle, server, project, home):
+    hook = "[[hooks]]\nevent = 'session_start'\ncommand = '{}'"
+    reached, piped = project.with_name("reached"), write(project.with_name("piped"), "Piped.")
+    treadle.configure(hook.format(f"touch {reached}; sleep 5"))
+    with piped.open() as stdin, treadle.start("/bg Count sheep.", stdin=stdin) as process:
+        wait_until(reached.exists)
+        process.kill()
+    assert "stopped · no changes · has yet to read: Count sheep." in treadle("/agents").out
+
+    treadle.configure(hook.format("echo From the hook."))
+    server.play(bash("touch sheep"), "Done.")
+    assert "yet to read" not in treadle("/agents steer count Go on.").out
+    first = server.requests[0]
+    assert all(words in first.text for words in ("Count sheep.", "Piped.", "Go on."))
+    assert "From the hook." in first.system
+
+    treadle("/agents apply count")
+    assert (project / "sheep").exists() and not leftovers(home)
+    assert treadle.command("undo").code == 0 and not os.listdir(project)
+
+
+def test_its_end_sets_the_exit_code(treadle, server):
+    server.play(call("ls"))
+    assert treadle("--max-steps", "1", "/bg Look.").code == 4
+
+
+@pytest.mark.parametrize("command", ["/goal", "/attempts 2", "/btw"])
+async def test_an_editors_attachment_goes_with_a_command(treadle, server, project, command):
+    class Editor:
+        async def session_update(self, session_id, update, **_):
+            pass
+
+    server.routes["/v1/chat/completions"] = '{"met": true, "attempt": 1, "why": ""}'
+    file = schema.TextResourceContents(uri="file:///spec.md", text="The otter rule.")
+    blocks = [
+        schema.TextContentBlock(text=f"{command} Follow"),
+        schema.EmbeddedResourceContentBlock(resource=file),
+    ]
+    line = COMMAND, "acp", *treadle.model_flags
+    async with spawn_agent_process(Editor(), *line, env=dict(os.environ)) as (agent, _):
+        await agent.initialize(PROTOCOL_VERSION)
+        session = (await agent.new_session(str(project), mcp_servers=[])).session_id
+        await agent.prompt(session, blocks)
+    asked = [request.text for request in server.side_requests if request.body]
+    assert asked and all("The otter rule." in text for text in asked)

@@ -37,6 +37,8 @@ def test_a_branch_is_compared_from_where_it_parted_without_secrets(treadle, proj
 def test_a_dirty_tree_is_never_called_unchanged(treadle, project, has_commit):
     commit_all(project) if has_commit else git(project, "init", "-q")
     assert treadle.command("-q", "/diff").out == "No file has changed.\n"
+    write(project / ".env", "KEY=private\n")
+    assert treadle.command("-q", "/diff").out.endswith(":\n.env differs, but is secret\n")
     write(project / "mine", "by hand\n")
     assert "+by hand" in treadle.command("-q", "/diff").out
 

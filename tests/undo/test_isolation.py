@@ -117,7 +117,7 @@ def test_commits_arrive_as_commits_beside_what_the_user_staged(
         ),
     )
     if user_commits:
-        write(project / "a", LINES.replace("line 8", "mine"))
+        write(project / "a", LINES.replace("line 2", "mine"))  # Git itself would see a conflict.
         commit_all(project)
     git(project, "add", write(project / "staged", "mine"))
 

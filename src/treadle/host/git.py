@@ -5,11 +5,16 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
+from treadle.core.errors import UsageError
 from treadle.host.system import program
 
 QUERY_SECONDS = 5
 _TIMED_OUT = 124
 _INERT = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false", "--no-optional-locks")
+
+
+class GitFailed(UsageError):
+    pass
 
 
 def repository_root(folder: Path) -> Path | None:
@@ -39,6 +44,14 @@ def git(
         return subprocess.CompletedProcess(
             error.cmd, _TIMED_OUT, b"", b"git did not answer in time"
         )
+
+
+def output(folder: Path, *arguments: str, stdin: bytes = b"", **env: str) -> str:
+    """What a command prints, less the last line's end. Raises `GitFailed`."""
+    done = git(folder, *arguments, env=env, stdin=stdin)
+    if done.returncode:
+        raise GitFailed(f"Git failed in {folder}: {os.fsdecode(done.stderr).strip()}")
+    return os.fsdecode(done.stdout).removesuffix("\n")
 
 
 def listed(folder: Path, *arguments: str) -> bytes:

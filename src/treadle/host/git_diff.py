@@ -5,12 +5,13 @@ import shutil
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from treadle.core.errors import UsageError
 from treadle.core.secrets import redact
-from treadle.core.text import one_line
-from treadle.host.git import git, listed, repository_root
+from treadle.core.text import one_line, well_formed
+from treadle.host.git import listed, output, repository_root
 
 # No program of the user's runs, and their settings do not change the format.
 _DIFF = (
@@ -27,31 +28,26 @@ def diff_against(root: Path, base: str, hides: Callable[[Path], bool]) -> str:
     """
     start = _parting_point(root, base)
     with tempfile.TemporaryDirectory() as scratch:
-        index, names = Path(scratch, "index"), Path(scratch, "names")
-
-        def run(*arguments: str) -> bytes:
-            done = git(root, *arguments, env={"GIT_INDEX_FILE": str(index)})
-            if done.returncode:
-                raise UsageError(f"Git cannot make the diff: {os.fsdecode(done.stderr).strip()}")
-            return done.stdout
-
+        index = Path(scratch, "index")
+        run = partial(output, root, GIT_INDEX_FILE=str(index))
         own_index = listed(root, "rev-parse", "--git-path", "index").rstrip(b"\n")
         with suppress(FileNotFoundError):
             shutil.copy2(root / os.fsdecode(own_index), index)
         untracked = _names(run("ls-files", "-z", "--others", "--exclude-standard"))
         repositories = [name for name in untracked if name.endswith("/")]
         if new := [name for name in untracked if name[-1] != "/" and not hides(root / name)]:
-            names.write_bytes(b"\0".join(map(os.fsencode, new)))
-            source = (f"--pathspec-from-file={names}", "--pathspec-file-nul")
-            run("--literal-pathspecs", "add", "--intent-to-add", *source)
+            source = ("--pathspec-from-file=-", "--pathspec-file-nul")
+            names = os.fsencode("\0".join(new))
+            run("--literal-pathspecs", "add", "--intent-to-add", *source, stdin=names)
         changed = _names(run(*_DIFF, "--name-only", "--no-renames", "-z", start, "--"))
         hidden = [name for name in changed if hides(root / name)]
         excluded = (f":(exclude,literal){name}" for name in hidden)
-        text = run(*_DIFF, start, "--", ".", *excluded).decode(errors="replace")
+        text = run(*_DIFF, start, "--", ".", *excluded)
     secret = sorted({*hidden, *untracked} - {*new, *repositories})
     notes = [f"{name} differs, but is secret" for name in secret]
     notes += [f"{name} is a new repository" for name in repositories]
-    return redact("".join(f"{one_line(note, 400)}\n" for note in notes) + text)
+    lines = [*(one_line(note, 400) for note in notes), text]
+    return redact(well_formed("".join(f"{line}\n" for line in lines if line)))
 
 
 def names_commit(root: Path, name: str) -> bool:
@@ -74,5 +70,5 @@ def _commit(root: Path, name: str) -> str:
     return "" if "\0" in name else listed(root, *query).decode().strip()
 
 
-def _names(listing: bytes) -> list[str]:
-    return os.fsdecode(listing).split("\0")[:-1]
+def _names(listing: str) -> list[str]:
+    return listing.split("\0")[:-1]

@@ -1,5 +1,6 @@
 """A review of a diff by a fresh, read-only agent."""
 
+import re
 from typing import Literal, get_args
 
 from msgspec import Struct
@@ -28,11 +29,6 @@ class Finding(Struct):
     line: int | None = None
     detail: str = ""
 
-    def __post_init__(self) -> None:
-        self.severity = _SYNONYMS.get(self.severity.lower(), self.severity.lower())
-        if self.severity not in SEVERITIES:
-            raise ValueError("severity must be high, medium or low")
-
     @property
     def heading(self) -> str:
         place = f"{self.file}:{self.line}" if self.line else self.file
@@ -45,8 +41,28 @@ class Finding(Struct):
         return f"{self.heading}\n{self.detail}".rstrip()
 
 
+class _Written(Struct):
+    """A finding as models write it: about no one file, or about lines such as "12-14"."""
+
+    severity: str
+    title: str
+    file: str | None = None
+    line: int | str | None = None
+    detail: str | None = None
+
+    def __post_init__(self) -> None:
+        self.severity = _SYNONYMS.get(self.severity.lower(), self.severity.lower())
+        if self.severity not in SEVERITIES:
+            raise ValueError("severity must be high, medium or low")
+
+    def finding(self) -> Finding:
+        first = re.search(r"[0-9]{1,9}", str(self.line))
+        line = int(first[0]) if first else None
+        return Finding(self.severity, self.file or "", self.title, line, self.detail or "")
+
+
 class _Findings(Struct):
-    findings: list[Finding]
+    findings: list[_Written]
 
 
 async def review(judges: Judges, diff: str, focus: str) -> list[Finding]:
@@ -58,9 +74,8 @@ async def review(judges: Judges, diff: str, focus: str) -> list[Finding]:
         )
     case = f"<diff>\n{diff}</diff>" + (f"\nAbove all, look at: {focus}" if focus else "")
     found = await judges.ask("reviewer", _BRIEF, UserMessage(case), _Findings)
-    return sorted(
-        found.findings, key=lambda each: (_rank(each.severity), each.file, each.line or 0)
-    )
+    findings = (each.finding() for each in found.findings)
+    return sorted(findings, key=lambda each: (_rank(each.severity), each.file, each.line or 0))
 
 
 def _rank(severity: str) -> int:

@@ -12,7 +12,7 @@ from typing import TypeVar, cast
 
 from msgspec import Struct
 
-from treadle.core.entries import OPENING, Fact
+from treadle.core.entries import APPROACH, OPENING, Fact
 from treadle.core.errors import CheckFailed, Halted, Stuck, UsageError
 from treadle.core.events import ChildEvent, Emit, Event, Notice, Result, TextDelta
 from treadle.core.messages import Json, Note, Reply, Text, ToolResult, UserMessage
@@ -22,6 +22,7 @@ from treadle.core.workspace import Workspace
 from treadle.judging.judges import Judges
 from treadle.models.models import Models
 from treadle.parallel.copies import isolation_of, seen_in_copy
+from treadle.prompts import Prompts
 from treadle.subagents import Child, NewChild, named
 from treadle.tools.project_note import DATE_FACT
 
@@ -71,6 +72,7 @@ class Attempts(Struct):
     _models: Models
     _denied: list[str]
     """The run's calls that nobody could approve. Only the winner's count."""
+    _prompts: Prompts
     _has_tried: bool = False
 
     @property
@@ -99,8 +101,14 @@ class Attempts(Struct):
 
         own: Json = {"isolate": True, "check": settings.check}
         own["output_schema"] = settings.output_schema
-        session = await exits.enter_async_context(self._new_child(relay, own, name=name))
+        brief = "\n\n".join(self._prompts.hook_texts)
+        session = await exits.enter_async_context(self._new_child(relay, own, brief, name=name))
         await isolation_of(session).set_disposable(True)
+        self._seed(session, request, number)
+        is_seeded = True
+        return session
+
+    def _seed(self, session: Child, request: Request, number: int) -> None:
         # A reply may be bound to its prompt. Without one, a prompt that names the copy is clearer.
         if any(isinstance(message, Reply) for message in request.messages):
             session.conversation.add(request.prefix)
@@ -113,9 +121,9 @@ class Attempts(Struct):
             elif message != Note(str(facts.get(OPENING))):  # Its own requests begin with that.
                 session.conversation.add(message)
         if number > 1:
-            session.conversation.add(Note(APPROACHES[(number - 2) % len(APPROACHES)]))
-        is_seeded = True
-        return session
+            approach = APPROACHES[(number - 2) % len(APPROACHES)]
+            session.conversation.add(Fact(APPROACH, approach))
+            session.conversation.add(Note(approach))
 
     async def _try(self, number: int, sessions: list[Child]) -> _Try:
         """Once one has passed, the others get one round to repair a failing check, not all."""

@@ -27,7 +27,7 @@ from treadle.core.events import (
     ToolStarted,
 )
 from treadle.core.hooks import Hooks, SessionStart
-from treadle.core.messages import Json, Message, Reply, ToolResult, UserMessage
+from treadle.core.messages import Json, Message, Note, Reply, ToolResult, UserMessage
 from treadle.core.questions import Answer, Ask, Question
 from treadle.core.secrets import redact
 from treadle.core.text import clip, count, did_you_mean, one_line
@@ -93,7 +93,10 @@ class Background(Struct, dict=True):
         for agent in self._roster.read():
             with suppress(TreadleError):  # It is listed as it was last seen.
                 await self._refresh(agent := self._current(agent))
-            agents.append(agent)
+            if self._is_deleted(agent):
+                self._roster.remove(agent)
+            else:
+                agents.append(agent)
         return agents
 
     def find(self, name: str) -> Agent:
@@ -171,9 +174,9 @@ class Background(Struct, dict=True):
         if prompt:
             self._send(agent, prompt)
             return Report(f"{agent.name} is merging. Apply it again when it is done.")
-        if report.files:
+        if report.files:  # Stored at once, which also lets `treadle undo` find a new session.
             news = f"The user applied the work of a background agent, {agent.name}.\n{report}"
-            self._workspace.add_note(clip(news, _NOTE_LIMIT))
+            self._workspace.conversation.add(Note(clip(news, _NOTE_LIMIT)))
         if not session.root.exists():
             self._roster.remove(agent)
         elif not report.left:
@@ -224,6 +227,11 @@ class Background(Struct, dict=True):
 
     def _is_stored(self, agent: Agent) -> bool:
         return catalogue.by_id(self._history.database, agent.session_id) is not None
+
+    def _is_deleted(self, agent: Agent) -> bool:
+        """Whether the user has deleted its session."""
+        has_more = agent.is_active or agent.unread or self._copy_of(agent)
+        return bool(agent.session_id) and not has_more and not self._is_stored(agent)
 
     def _require_room(self) -> None:
         if len(self._live) >= MAX_AT_ONCE:

@@ -1,12 +1,15 @@
 """A session and its isolated copy."""
 
 import os
+import re
 from typing import TypeVar
 
 from msgspec.structs import replace
 
-from treadle.core.errors import UsageError
+from treadle.core.errors import Blocked, UsageError
+from treadle.core.hooks import BeforeTool
 from treadle.core.messages import ToolResult, UserMessage
+from treadle.core.workspace import Workdir
 from treadle.subagents import Child
 from treadle.undo.isolation.isolation import Isolation
 
@@ -27,3 +30,21 @@ def seen_in_copy(message: M, session: Child) -> M:
         for path, fingerprint in message.seen.items()
     }
     return replace(message, seen=seen)
+
+
+async def keep_to_copy(workdir: Workdir, call: BeforeTool) -> str | None:
+    """A prompt or an earlier turn may spell out the project's path, and a model then uses it.
+
+    What only the project has, such as ignored data, is left to the usual rules.
+    """
+    project, copy = workdir.start, workdir.root
+    for path in call.paths:
+        if path.is_relative_to(project) and not path.is_relative_to(copy):
+            twin = copy / path.relative_to(project)
+            is_lent = os.path.realpath(twin) == str(path)
+            if not is_lent and (os.path.lexists(twin) or not os.path.lexists(path)):
+                raise Blocked(f"That is the user's own. Use your copy: {twin}")
+    command = str(call.arguments.get("command", "")).replace(str(copy), "")
+    if re.search(rf"{re.escape(str(project))}(?![\w.-])", command):
+        return f"[{project} is the user's own, without your changes. Your copy is {copy}.]"
+    return None

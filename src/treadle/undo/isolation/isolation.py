@@ -20,12 +20,12 @@ from treadle.core.text import one_line
 from treadle.core.workspace import Workdir
 from treadle.host.diffs import unified
 from treadle.host.files import decode, is_binary
+from treadle.host.git import GitFailed
 from treadle.undo.isolation.base import ABSENT, FOLDER, Version
 from treadle.undo.isolation.carrying import Applied, in_stages
 from treadle.undo.isolation.conflicts import Choice
 from treadle.undo.isolation.link_dependencies import Relocation
 from treadle.undo.isolation.private_copy import UNAPPLIED, PrivateCopy, close_abandoned
-from treadle.undo.isolation.repository import GitFailed
 from treadle.undo.isolation.work import Change, Work
 from treadle.undo.marks import marks_in
 from treadle.undo.report import Report, label

@@ -14,7 +14,7 @@ from pathlib import Path
 import msgspec
 
 from treadle.core.errors import UsageError
-from treadle.host.git import listed, repository_root
+from treadle.host.git import GitFailed, listed, repository_root
 from treadle.host.sqlite import BUSY_SECONDS, Lease
 from treadle.undo.coverage import Coverage
 from treadle.undo.isolation import migration, origin
@@ -23,7 +23,7 @@ from treadle.undo.isolation.carrying import Applied, Carrier
 from treadle.undo.isolation.conflicts import Choice
 from treadle.undo.isolation.copying import copy_project
 from treadle.undo.isolation.origin import Origin
-from treadle.undo.isolation.repository import GitFailed, Repository, Tip, head_of
+from treadle.undo.isolation.repository import Repository, Tip, head_of
 from treadle.undo.isolation.work import Change, Work, find_work
 
 UNAPPLIED = "changes that are not applied"

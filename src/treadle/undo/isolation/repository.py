@@ -6,27 +6,21 @@ git worktree would share its refs and stash with the user, and could be pruned b
 
 import os
 import shutil
-import tempfile
 from itertools import pairwise
 from pathlib import Path
 
 from msgspec import Struct
 
-from treadle.core.errors import UsageError
 from treadle.core.text import count
-from treadle.host.git import git, listed
+from treadle.host.git import GitFailed, git, listed, output
+from treadle.undo.isolation.replaying import replay
 
 _HEADS, _TAGS, _REMOTES = "refs/heads/", "refs/tags/", "refs/remotes/"
 _UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
-_KEPT_HEADERS = (b"author ", b"committer ", b"encoding ")
 _FETCH = (
     *("-c", "protocol.file.allow=always", "-c", "protocol.version=2", "fetch", "--quiet"),
     *("--no-tags", "--no-recurse-submodules", "--no-auto-gc", "--no-write-fetch-head"),
 )
-
-
-class GitFailed(UsageError):
-    pass
 
 
 class Tip(Struct, frozen=True):
@@ -51,10 +45,11 @@ class Repository(Struct, frozen=True):
 
     def create(self, commit: str) -> list[str]:
         """Returns the keys of its branches and tags. With no `commit`, its branch is empty."""
-        shared = self.top / _run(self.top, "rev-parse", "--git-common-dir")
-        own, object_format = self.copy / ".git", _run(self.top, "rev-parse", "--show-object-format")
+        shared = self.top / output(self.top, "rev-parse", "--git-common-dir")
+        own = self.copy / ".git"
+        object_format = output(self.top, "rev-parse", "--show-object-format")
         options = ("--quiet", "--template=", f"--object-format={object_format}")
-        _run(self.copy, "init", *options, GIT_DEFAULT_REF_FORMAT="files")
+        output(self.copy, "init", *options, GIT_DEFAULT_REF_FORMAT="files")
         (own / "objects/info/alternates").write_bytes(bytes(shared / "objects") + b"\n")
         for name in ("hooks", "info"):
             if (shared / name).is_dir():
@@ -67,15 +62,13 @@ class Repository(Struct, frozen=True):
         if commit:
             (own / _HEADS / self.branch).write_text(f"{commit}\n")
         (own / "HEAD").write_text(f"ref: {_HEADS}{self.branch}\n")
-        _run(self.copy, "config", "include.path", str(shared / "config"))
+        output(self.copy, "config", "include.path", str(shared / "config"))
         with (own / "config").open("a") as config:
             config.write("[core]\n\tbare = false\n")  # The project may be a bare one's worktree.
         if commit:
             self._make_index()
-        local = (
-            Tip(target, name) for name, target in refs.items() if not name.startswith(_REMOTES)
-        )
-        return [commit, *(tip.key for tip in local)]
+        tips = (Tip(target, name) for name, target in refs.items())
+        return [commit, *(tip.key for tip in tips if not tip.ref.startswith(_REMOTES))]
 
     def overlook(self, names: list[str]) -> None:
         """Have git take these paths for unchanged, so that no commit includes them."""
@@ -101,8 +94,8 @@ class Repository(Struct, frozen=True):
 
     def bring_home(self, start: str, tips: list[Tip], *, as_commits: bool) -> list[str]:
         """Those made on the copy's own branch join the user's. Returns what to tell the user."""
-        _run(self.top, *_FETCH, str(self.copy), *(tip.target for tip in tips))
-        head, branch = head_of(self.copy), _run(self.copy, "branch", "--show-current")
+        output(self.top, *_FETCH, str(self.copy), *(tip.target for tip in tips))
+        head, branch = head_of(self.copy), output(self.copy, "branch", "--show-current")
         own = Tip(head, _HEADS + self.branch) if branch in ("", self.branch) else None
         news = []
         for tip in tips:
@@ -115,23 +108,23 @@ class Repository(Struct, frozen=True):
 
     def _make_index(self) -> None:
         """The user's, with nothing staged. It knows what a sparse checkout leaves out."""
-        theirs = self.top / _run(self.top, "rev-parse", "--git-dir")
+        theirs = self.top / output(self.top, "rev-parse", "--git-dir")
         for file in (*theirs.glob("index"), *theirs.glob("sharedindex.*")):
             shutil.copy2(file, self.copy / ".git")
-        _run(self.copy, "read-tree", "-i", "--reset", "HEAD")
+        output(self.copy, "read-tree", "-i", "--reset", "HEAD")
 
     def _set_aside(self) -> list[str]:
         """Stashes, and commits that a checkout left behind on no branch."""
-        log = _run(self.copy, "reflog", "show", "--format=%H %gs", "HEAD", "--").splitlines()
+        log = output(self.copy, "reflog", "show", "--format=%H %gs", "HEAD", "--").splitlines()
         left = [
             earlier.split()[0]
             for later, earlier in pairwise(log)
             if f" checkout: moving from {earlier.split()[0]} " in later
         ]
         held = ("for-each-ref", "--count=1", "--contains")
-        stashes = "" if self.is_worktree else _run(self.copy, "stash", "list", "--format=%H")
+        stashes = "" if self.is_worktree else output(self.copy, "stash", "list", "--format=%H")
         return [
-            *(commit for commit in left if not _run(self.copy, *held, commit)),
+            *(commit for commit in left if not output(self.copy, *held, commit)),
             *stashes.split(),
         ]
 
@@ -146,16 +139,16 @@ class Repository(Struct, frozen=True):
 
     def _join(self, start: str, tip: str) -> str:
         """Only HEAD and the index change here. The files have arrived already."""
-        own = self.top / _run(self.top, "rev-parse", "--git-dir")
+        own = self.top / output(self.top, "rev-parse", "--git-dir")
         if any((own / name).exists() for name in _UNDER_WAY):
             raise GitFailed
         if not (start and (old := head_of(self.top))):
             return self._begin_branch(tip)
-        _run(self.top, "merge-base", "--is-ancestor", start, tip)
+        output(self.top, "merge-base", "--is-ancestor", start, tip)
         commits = self._commits(f"{start}..{tip}")
-        new = tip if old == start else self._replay(commits, old)
-        _run(self.top, "read-tree", "-i", "-m", old, new)  # Refuses to lose what is staged.
-        _run(self.top, "update-ref", "-m", "treadle apply", "HEAD", new, old)
+        new = tip if old == start else replay(self.top, commits, old)
+        output(self.top, "read-tree", "-i", "-m", old, new)  # Refuses to lose what is staged.
+        output(self.top, "update-ref", "-m", "treadle apply", "HEAD", new, old)
         way_back = f"Undo takes back only the files; `git reset {old[:12]}` takes back commits."
         return f"Your branch gained {count(len(commits), 'commit')}. {way_back}"
 
@@ -163,41 +156,21 @@ class Repository(Struct, frozen=True):
         """In a repository that has no commit yet."""
         if head_of(self.top):
             raise GitFailed
-        nothing = _run(self.top, "hash-object", "-t", "tree", "--stdin")
-        _run(self.top, "read-tree", "-i", "-m", nothing, tip)
-        _run(self.top, "update-ref", "-m", "treadle apply", "HEAD", tip, "")
+        nothing = output(self.top, "hash-object", "-t", "tree", "--stdin")
+        output(self.top, "read-tree", "-i", "-m", nothing, tip)
+        output(self.top, "update-ref", "-m", "treadle apply", "HEAD", tip, "")
         gained = count(len(self._commits(tip)), "commit")
         return f"Your branch gained {gained}. Undo takes back only the files."
 
     def _commits(self, span: str) -> list[str]:
-        return _run(self.top, "rev-list", "--reverse", "--first-parent", span).split()
-
-    def _replay(self, commits: list[str], head: str) -> str:
-        """Like a cherry-pick, but in an index of its own, so the files may be in any state."""
-        with tempfile.TemporaryDirectory() as scratch:
-            index, file = os.path.join(scratch, "index"), Path(scratch, "file")
-            _run(self.top, "read-tree", head, GIT_INDEX_FILE=index)
-            for commit in commits:
-                change = ("--binary", f"--output={file}", f"{commit}^", commit)
-                _run(self.top, "diff-tree", "-p", *change)
-                if file.stat().st_size:
-                    options = ("--cached", "--3way", "--whitespace=nowarn")
-                    _run(self.top, "apply", *options, str(file), GIT_INDEX_FILE=index)
-                tree = _run(self.top, "write-tree", GIT_INDEX_FILE=index)
-                stored = listed(self.top, "cat-file", "commit", commit)
-                headers, _, message = stored.partition(b"\n\n")
-                kept = [line for line in headers.split(b"\n") if line.startswith(_KEPT_HEADERS)]
-                lines = [f"tree {tree}\nparent {head}".encode(), *kept, b"", message]
-                file.write_bytes(b"\n".join(lines))
-                head = _run(self.top, "hash-object", "-w", "-t", "commit", str(file))
-        return head
+        return output(self.top, "rev-list", "--reverse", "--first-parent", span).split()
 
     def _keep(self, tip: Tip) -> str:
         """No ref that exists is moved."""
         ref, short = tip.ref, tip.target[:7]
         if git(self.top, "update-ref", ref, tip.target, "").returncode:
             ref = f"{_TAGS if tip.is_tag else _HEADS}{self.branch}-{short}"
-            _run(self.top, "update-ref", ref, tip.target)
+            output(self.top, "update-ref", ref, tip.target)
         if tip.is_tag:
             return f"You have its tag {ref.removeprefix(_TAGS)}."
         return f"Commit {short} is on the new branch {ref.removeprefix(_HEADS)}."
@@ -209,12 +182,5 @@ def head_of(folder: Path) -> str:
 
 
 def _refs(folder: Path, *kinds: str) -> dict[str, str]:
-    lines = _run(folder, "for-each-ref", "--format=%(refname) %(objectname)", *kinds).split("\n")
+    lines = output(folder, "for-each-ref", "--format=%(refname) %(objectname)", *kinds).split("\n")
     return {name: target for name, _, target in (line.partition(" ") for line in lines if line)}
-
-
-def _run(folder: Path, *arguments: str, **env: str) -> str:
-    done = git(folder, *arguments, env=env)
-    if done.returncode:
-        raise GitFailed(f"Git failed in {folder}: {os.fsdecode(done.stderr).strip()}")
-    return os.fsdecode(done.stdout).removesuffix("\n")
