@@ -231,11 +231,12 @@ async def test_applying_waits_for_the_users_run_and_is_undone_apart(
 
 def test_a_kill_before_its_first_message_loses_nothing(treadle, server, project, home):
     hook = "[[hooks]]\nevent = 'session_start'\ncommand = '{}'"
-    reached, piped = project.with_name("reached"), write(project.with_name("piped"), "Piped.")
+    reached, piped = project / "reached", write(project.with_name("piped"), "Piped.")
     treadle.configure(hook.format(f"touch {reached}; sleep 5"))
     with piped.open() as stdin, treadle.start("/bg Count sheep.", stdin=stdin) as process:
         wait_until(reached.exists)
         process.kill()
+    reached.unlink()
     assert "stopped · no changes · has yet to read: Count sheep." in treadle("/agents").out
 
     treadle.configure(hook.format("echo From the hook."))
