@@ -106,7 +106,11 @@ class Isolation:
         names = await self._do(lambda: self._copy.resolve(choice, by_agent=by_agent))
         return list(map(self._label, names))
 
-    async def apply(self, recorded: Recorded, facts: Mapping[str, Any]) -> Report:
+    async def apply(
+        self, recorded: Recorded, facts: Mapping[str, Any], *, commits: bool = True
+    ) -> Report:
+        """Without `commits` it leaves the user's branch alone, and puts them on a new one."""
+        commits &= self.brings_commits
         copy, applied = self._copy, Applied()
         work = await self._do(copy.work_to_apply)
         async with AsyncExitStack() as steps:
@@ -117,7 +121,7 @@ class Isolation:
         advice = []
         if not applied.left:
             try:
-                advice += await self._do(lambda: copy.bring_commits(as_commits=self.brings_commits))
+                advice += await self._do(lambda: copy.bring_commits(as_commits=commits))
             except GitFailed as error:  # The files have arrived, which the report must still say.
                 applied.left[".git"] = one_line(f"its commits cannot be fetched. {error}", 300)
         title = f"Applied the changes to {copy.project}."
