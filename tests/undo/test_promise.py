@@ -18,6 +18,7 @@ from treadle.core.errors import UsageError
 from treadle.core.events import Notice
 from treadle.core.questions import Answer
 from treadle.undo.large_files import LARGE_FROM
+from treadle.undo.walking import WATCH_FROM
 
 LINES = "".join(f"line {number}\n" for number in range(10))
 GIT = "git -c user.name=Agent -c user.email=agent@example.invalid"
@@ -131,6 +132,14 @@ def test_a_write_through_a_new_hard_link_is_undone(treadle, project, tree, way, 
     before = tree()
     treadle.tools(bash("ln a b"), change)
     assert "new" in (project / "a").read_text()
+    assert (treadle.command("undo").code, tree()) == (0, before)
+
+
+def test_so_is_one_from_another_folder_of_a_watched_tree(treadle, project, tree, unobserved):
+    for number in range(2 * WATCH_FROM):
+        write(project / f"{number % 2}/inner/{number}", "old")
+    before = tree()
+    treadle.tools(bash("touch first"), bash("ln 0/inner/0 1/link; echo new >> 1/link"))
     assert (treadle.command("undo").code, tree()) == (0, before)
 
 

@@ -44,6 +44,7 @@ def command(rng):
             f"rm -rf {one}; timeout 1 ln -sr {other} {one}",  # It never ends below `a -> a/b`.
             f"[ -d agent/sub/.git ] && (cd agent/sub; git add -A; {GIT} commit -qm Agent)",
             f"[ -d agent/sub/.git ] && (cd agent/sub; {GIT} stash -u; git clean -fdx)",
+            "[ -d agent/sub/.git ] && (cd agent/sub; git mv file moved; git add -A)",
             "[ -d agent/sub/.git ] && (cd agent/sub; git gc -q --prune=now; git checkout -q .)",
         ]
     )
@@ -86,6 +87,7 @@ async def check_sequences(treadle, tree, meanwhile, way, seeds):
     write((template := project.parent / "template") / "file", "committed\n")
     commit_all(template)
     first_commit = git(template, "rev-parse", "HEAD").strip()
+    staged = git(template, "ls-files", "--stage")
 
     async def approve(question):
         return Answer(question.options[0].value)
@@ -114,6 +116,8 @@ async def check_sequences(treadle, tree, meanwhile, way, seeds):
             user.check()
             kept = ["git", "--git-dir", project / "agent/sub/.git", "archive", first_commit]
             assert subprocess.run(kept, capture_output=True).returncode == 0, (seed, lines)
+            if git(project / "agent/sub", "rev-parse", "HEAD").strip() == first_commit:
+                assert git(project / "agent/sub", "ls-files", "--stage") == staged, (seed, lines)
             user.act()
             report = await session.changes.redo()
             assert tree(project / "agent") == end, (seed, lines, str(report))
@@ -122,10 +126,6 @@ async def check_sequences(treadle, tree, meanwhile, way, seeds):
 
 async def test_a_few_sequences(treadle, tree, meanwhile, way):
     await check_sequences(treadle, tree, meanwhile, way, range(12))
-
-
-async def test_a_write_through_a_new_hard_link_is_undone(treadle, tree, meanwhile, way):
-    await check_sequences(treadle, tree, meanwhile, way, range(1222, 1228))
 
 
 @pytest.mark.slow

@@ -104,19 +104,10 @@ def _undoable_in(folder: str, changes: list[Change], store: Store) -> list[Chang
     # The run made it, or it is a worktree's pointer. One that came and went may be half recorded.
     if (folder in first and first[folder].kind != "folder") or first.get(head) == ABSENT:
         return changes
-    gone = {change.path: change for change in changes if change.after == ABSENT}
-    if folder in gone or head in gone:
-        # As it was when it went: only that is sure to be a whole repository.
-        last = {change.path: change.after for change in changes}
-        # But a config or hook that the run wrote was never reviewed, and would run outside.
-        gone |= {
-            path: change
-            for change in reversed(changes)
-            if (path := change.path) in gone and _CONTROL.match(_name_in(folder, path))
-        }
-        return [replace(change, after=last[path]) for path, change in gone.items()]
+    if any(change.path in (folder, head) and change.after == ABSENT for change in changes):
+        return _destruction(folder, changes, store)
     whole = [replace(chain[0], after=chain[-1].after) for chain in chains(changes).values()]
-    head_has_moved = any(_moves_head(_name_in(folder, each.path), each, store) for each in whole)
+    head_has_moved = any(_moves_head(folder, change, store) for change in whole)
     return [
         change
         for change in whole
@@ -125,10 +116,27 @@ def _undoable_in(folder: str, changes: list[Change], store: Store) -> list[Chang
     ]
 
 
-def _moves_head(name: str, change: Change, store: Store) -> bool:
+def _destruction(folder: str, changes: list[Change], store: Store) -> list[Change]:
+    """Its history comes back as it was when it went, since only that is sure to be whole."""
+    first = {change.path: change for change in reversed(changes)}
+    last = {change.path: change.after for change in changes}
+    gone = {change.path: change for change in changes if change.after == ABSENT}
+    until_then = (replace(first[path], after=change.before) for path, change in gone.items())
+    head_has_moved = any(_moves_head(folder, change, store) for change in until_then)
+    for path in gone:
+        # A config or hook that the run wrote was never reviewed, and would run outside.
+        is_control = _CONTROL.match(_name_in(folder, path))
+        is_state = git_state.name_of(path) not in ("", "packed-refs")
+        if is_control or (is_state and not head_has_moved):
+            gone[path] = first[path]
+    return [replace(change, after=last[path]) for path, change in gone.items()]
+
+
+def _moves_head(folder: str, change: Change, store: Store) -> bool:
     """To another commit, as the last line of its log says. A table of refs cannot be read."""
+    name = _name_in(folder, change.path)
     if not name.endswith("logs/HEAD"):
-        return name.startswith("reftable/")
+        return name.startswith("reftable/") and change.before != change.after
     logs = (store.bytes_of(version) or b"\n" for version in (change.before, change.after))
     before, after = (log.splitlines()[-1].split()[1:2] for log in logs)
     return before != after
