@@ -132,15 +132,16 @@ class Changes:
         """
         return await self._undoing().move(old_path, new_path, elsewhere, confirm=confirm)
 
-    async def apply(self) -> Report:
-        """Merge an isolated session's work into the project."""
+    async def apply(self, *, commits: bool = True) -> Report:
+        """Merge an isolated session's work into the project. Without `commits`, only its files."""
         if self.isolation is None:
             raise UsageError(
                 "This session works in the project itself, so there is nothing to apply."
             )
         self._state.require_idle()
         async with self.recording.applying:
-            return await self.isolation.apply(self._step, self._conversation.facts)
+            facts = self._conversation.facts
+            return await self.isolation.apply(self._step, facts, commits=commits)
 
     @property
     def recording(self) -> Recording:
