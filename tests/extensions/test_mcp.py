@@ -174,6 +174,7 @@ def test_tools_that_were_listed_once_are_named_in_the_prompt(
     named = server.requests[0].json["tools"][-1]["function"]["description"]
     assert named.endswith(" mcp__few__{find(ids:[]) odd} mcp__many")
     assert result == 'find got {"ids": [1]}' and len(started(project)) == 3
+    assert treadle.tools(use("find", ids=2 * [2]), mode="dangerous-auto")[-1].endswith("[2, 2]}")
 
 
 async def test_a_listing_is_cached_and_a_stale_one_is_mended(treadle, project, plain):

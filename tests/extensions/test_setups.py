@@ -13,6 +13,7 @@ from harness.server import bash, call
 from treadle.commands.dispatch import execute
 from treadle.core.errors import UsageError
 from treadle.core.questions import Answer
+from treadle.extensions.agent_types import agent_types
 from treadle.extensions.templates import Template, words
 
 
@@ -136,6 +137,12 @@ async def test_rules_hold_after_their_file_breaks(treadle, project):
             await session.reload()
         session.config.set_flag("max_steps", 9)
         assert session.settings.permissions.deny == ["Read(key)"]
+
+
+@pytest.mark.parametrize("header", ["  tools: Read\n  name: a", '"tools": "Read"'])
+def test_an_agents_limits_hold_however_its_keys_are_written(claude, header):
+    write(claude / "agents/a.md", f"---\n{header}\n---\nLook.")
+    assert agent_types([claude])["a"].tools == ("read",)
 
 
 def test_commands_skills_and_agents_load_from_nested_folders(treadle, server, project, claude):

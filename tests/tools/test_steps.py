@@ -129,6 +129,26 @@ def test_a_loop_of_successful_calls_is_nudged_and_then_stopped(treadle, server, 
     assert "same result 3 times" in server.requests[-1].text
 
 
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda n: call("bash", command="ls", description=f"Try {n}", timeout=n + 9),
+        lambda n: bash("ls", background=True),
+        lambda n: bash("date +%T.$RANDOM"),
+    ],
+)
+def test_a_loop_is_noticed_whatever_varies_beside_it(treadle, server, step):
+    server.play(*map(step, range(30)))
+    assert "same result 10 times" in treadle("--json", "Go.").result["error"]
+
+
+async def test_lines_are_read_as_grep_and_links_name_them(use, project):
+    write(project / "a#b", "1\n2\n3\n4\n5\n")
+    listed = await use("read", paths=["a#b:1,4-5", "a#b#L2-L2"])
+    assert re.findall(r"(?m)^\d$", listed) == ["1", "4", "5", "2"]
+    assert await use("grep(pattern)", pattern="3") == "a#b\n3:3"
+
+
 def test_polling_and_testing_after_each_edit_are_no_loop(treadle, server):
     polls = [bash("sleep 60", background=True), *[call("jobs", action="read")] * 11]
     waits = [bash("sleep 0.01"), bash("ls")] * 4

@@ -53,6 +53,7 @@ ALIASES = {
 # The same, for the values of an enum.
 _SYNONYMS = {
     "todo": "pending",
+    "doing": "inprogress",
     "done": "completed",
     "kill": "stop",
     "gotodefinition": "definition",

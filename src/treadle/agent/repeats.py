@@ -17,7 +17,10 @@ NUDGE_EVERY = 3
 MAX_FAILURES = 6
 MAX_SUCCESSES = 10
 MAX_WAITS = 100
-_DURATION = r"(?<![\d.])\d++(?:\.\d++)? ?(?:ms|s|secs?|seconds)\b"
+_INCIDENTAL = ("description", "explanation", "justification", "timeout")
+_VARYING = (
+    r"(?<![\d.])\d++(?:\.\d++)? ?(?:ms|s|secs?|seconds)\b|\b\d\d:\d\d:\d\d(?:\.\d+)?|[Jj]ob \d+"
+)
 
 
 class Repeats:
@@ -70,9 +73,12 @@ class Repeats:
 
 
 def _outcome(call: ToolCall, result: ToolResult) -> int:
-    """A test runner's timings differ each time, and are nothing new."""
-    text = re.sub(_DURATION, "", result.text) if result.name == "bash" else result.text
-    return hash((call.name, msgspec.json.encode(call.arguments, order="sorted"), text))
+    """A command's times, its job's number and the model's comments are nothing new."""
+    arguments, text = call.arguments, result.text
+    if result.name == "bash":
+        arguments = {name: value for name, value in arguments.items() if name not in _INCIDENTAL}
+        text = re.sub(_VARYING, "", text)
+    return hash((call.name, msgspec.json.encode(arguments, order="sorted"), text))
 
 
 def _is_waiting(result: ToolResult) -> bool:

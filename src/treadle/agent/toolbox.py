@@ -15,7 +15,7 @@ from treadle.core.entries import ToolSchema
 from treadle.core.errors import ToolError
 from treadle.core.messages import Json, ToolCall
 from treadle.core.text import one_line
-from treadle.core.tools import Call, Effects, Output, Tool, ToolSource, ToolSpec
+from treadle.core.tools import Call, Effects, Output, Tool, ToolSource, ToolSpec, named_in
 
 USE = "use"
 # What other agents call the same tools.
@@ -130,13 +130,16 @@ class Toolbox:
         raise self._unknown(name)
 
     async def _find_loosely(self, name: str) -> ToolSpec | None:
-        bare = name.removeprefix("functions.").strip().lower()
+        stem = name.removeprefix("functions.").partition("(")[0].strip()
+        bare = stem.lower()
         for spelling in dict.fromkeys(
             [name, bare, bare.replace("_", ""), _ALIASES.get(bare, bare)]
         ):
             if spec := await self.find(spelling):
                 return spec
-        return None
+        named = named_in(" ".join(map(self._source.signature, self.names())))
+        meant = [each for each in named if each.endswith(f"__{stem}") and each.count("__") > 1]
+        return await self.find(meant[0]) if len(meant) == 1 else None  # Without its server's name.
 
     async def _search(self, word: str) -> str:
         found = [spec.schema for spec in await self._source.search(word)]

@@ -8,13 +8,14 @@
 
 import re
 from contextlib import suppress
+from textwrap import dedent
 from typing import Any
 
 from treadle.core.errors import UsageError
 
 LIMIT = 20_000
 _FENCE = r"(?m)^---[ \t]*$\n?"
-_KEY = r"(?m)^([\w-]+)[ \t]*:"
+_KEY = r"""(?m)^["']?([\w-]+)["']?[ \t]*:"""
 _SIMPLY_QUOTED = r'"[^"\\\n]*"' + r"|'[^'\n]*'"
 
 
@@ -28,7 +29,7 @@ def parse(text: str) -> tuple[dict[str, Any], str]:
     _, header, body = parts
     if len(header) > LIMIT:
         raise UsageError(f"Its front matter is longer than {LIMIT:,} characters.")
-    _, *entries = re.split(_KEY, header)
+    _, *entries = re.split(_KEY, dedent(header))
     keys, values = entries[::2], entries[1::2]
     fields = {key.lower(): _value(value) for key, value in zip(keys, values, strict=True)}
     return fields, body.lstrip("\n")

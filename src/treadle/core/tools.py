@@ -1,5 +1,6 @@
 """What a tool is: one struct of typed arguments that declares its effects, then runs."""
 
+import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -142,6 +143,12 @@ class ToolSource(Protocol):
     async def find(self, name: str) -> ToolSpec | None: ...
 
     async def search(self, word: str) -> Sequence[ToolSpec]: ...
+
+
+def named_in(signatures: str) -> list[str]:
+    """The tools in a row of signatures. A server's are grouped, as in `mcp__git__{log status}`."""
+    groups = re.findall(r"([\w-]+)(?:\{(.*?)\})?", re.sub(r"\([^)]*\)", "", signatures))
+    return [start + name for start, names in groups for name in names.split() or [""]]
 
 
 Perform = Callable[[Shell], Awaitable[Output]]

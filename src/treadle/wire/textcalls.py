@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from treadle.core.entries import ToolSchema
 from treadle.core.messages import Part, Reasoning, Reply, Text, ToolCall
+from treadle.core.tools import named_in
 from treadle.wire import calls
 from treadle.wire.thoughts import CODE, TAGS
 
@@ -97,7 +98,7 @@ def _extract(text: str, found: list[ToolCall], tools: Sequence[ToolSchema]) -> s
         return text
     from treadle.wire import markups
 
-    names = {name for tool in tools for name in _names(tool)}
+    names = _names(tools)
     if alone := re.fullmatch(_ALONE, text.strip()):
         unmarked = markups.unmarked(alone["calls"].strip(), names, fenced=bool(alone["fence"]))
         if unmarked:
@@ -155,14 +156,10 @@ def _quoted_pattern(text: str) -> str:
     return "|".join([CODE, r"^ ?>[^\n]*", *thoughts])
 
 
-def _names(tool: ToolSchema) -> list[str]:
-    """`use` names the tools that have no schema, with their arguments in brackets."""
-    if tool.name != "use":
-        return [tool.name]
-    listed = re.sub(r"\([^)]*\)", "", tool.description.partition("Tools:")[2])
-    for server, tools in re.findall(r"(\S+)\{(.*?)\}", listed):
-        listed += "".join(f" {server}{name}" for name in tools.split())
-    return [tool.name, *listed.split()]
+def _names(tools: Sequence[ToolSchema]) -> set[str]:
+    """`use` names the tools that have no schema."""
+    listed = (tool.description.partition("Tools:")[2] for tool in tools if tool.name == "use")
+    return {*(tool.name for tool in tools), *named_in(" ".join(listed))}
 
 
 def _is_in_a_sentence(match: re.Match[str]) -> bool:

@@ -50,6 +50,22 @@ def test_no_unseen_line_is_lost_however_few(treadle, project):
     assert [(project / name).read_text() for name in files] == ["dist\nenv\n", "1\n2\n3\n", "2.0\n"]
 
 
+def test_each_refusal_shows_more_of_a_long_file(treadle, project):
+    write(project / "a.js", "".join(f"const value{n} = {n};\n" for n in range(1200)))
+    first, second, done = treadle.tools(*[overwrite("a;\n") for _ in range(3)])
+    assert f"From line {re.search(r'a.js:([0-9]+)-', first)[1]}, it holds" in second
+    assert second.endswith("1199;") and done == "Changed a.js."
+
+
+def test_a_list_of_edits_knows_a_file_by_any_name_and_leaves_no_folder(treadle, project):
+    (project / "link").hardlink_to(write(project / "f", "a\nb\n"))
+    twice = [{"path": n, "old_text": o, "new_text": "x"} for n, o in (("f", "a"), ("link", "b"))]
+    clash = [{"path": name, "new_text": "x"} for name in ("new/a", "new/a/b")]
+    _, failed = treadle.tools(call("edit", edits=twice), call("edit", edits=clash))
+    assert (project / "f").read_text() == "x\nx\n"
+    assert "Nothing was changed" in failed and not (project / "new").exists()
+
+
 def test_a_save_is_shown_and_the_next_write_goes_through(treadle, server, project):
     file = write(project / "a.js", "one\ntwo\nthree\n")
 

@@ -113,17 +113,19 @@ def signatures(servers: Iterable[Server]) -> dict[str, str]:
 
 
 def _forms(server: Server, catalog: Catalog) -> list[str]:
-    """A stranger wrote the arguments, so only what looks like code gets into the prompt."""
     prefix = f"{server_name(server.name)}__"
     schemas = [spec.schema for spec in specs(server, catalog).values()]
-    names = [schema.name for schema in schemas]
-    calls = [signature(schema, optional=False).replace(", ", ",") for schema in schemas]
-    calls = [
-        call.removesuffix("()") if re.fullmatch(r"[\w-]+\([\w.:|,/\[\]-]*\)", call) else name
-        for call, name in zip(calls, names, strict=True)
-    ]
-    listed = (" ".join(each.removeprefix(prefix) for each in form) for form in (calls, names))
+    forms = map(_plain_signature, schemas), (schema.name for schema in schemas)
+    listed = (" ".join(each.removeprefix(prefix) for each in form) for form in forms)
     return [f"{prefix}{{{tools}}}" if tools else "" for tools in listed]
+
+
+def _plain_signature(schema: ToolSchema) -> str:
+    """A stranger wrote the arguments, so only what looks like code gets into the prompt."""
+    full = signature(schema, optional=False).replace(", ", ",")
+    forms = full, re.sub(r":[^,)]*", "", full)
+    plain = (form for form in forms if re.fullmatch(r"[\w-]+\([\w.:|,/\[\]-]+\)", form))
+    return next(plain, schema.name)
 
 
 async def find(servers: Collection[Server], name: str) -> ToolSpec | None:

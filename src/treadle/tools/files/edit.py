@@ -1,4 +1,5 @@
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import Struct
@@ -43,15 +44,14 @@ class EditOne(EditingTool):
     old_text: str
     new_text: str
     replace_all: bool = False
+    through: str | None = None
 
     def effects(self, call: Call) -> Effects:
         return Effects(writes=[call.resolve(self.path)])
 
     def changes(self, call: Call) -> list[Change]:
-        from treadle.tools.files.editing.replacing import edited
-
         as_it_is = Change.none(Document.load(call.resolve(self.path)))
-        return [edited(as_it_is, self.old_text, self.new_text, call, every=self.replace_all)]
+        return [Replacement(**asdict(self)).applied(as_it_is, call)]
 
 
 class Edit(EditingTool):
@@ -83,7 +83,7 @@ class Edit(EditingTool):
         changes: dict[Path, Change] = {}
         faults: dict[str, list[str]] = defaultdict(list)
         for number, (name, edit) in enumerate(zip(self._names(), self.edits, strict=True), 1):
-            path = call.resolve(name)
+            path = _first_name(call.resolve(name), changes)
             try:
                 so_far = changes.get(path) or Change.none(Document.load(path))
                 changes[path] = edit.applied(so_far, call)
@@ -105,3 +105,9 @@ class Edit(EditingTool):
                 raise ToolError("Give path.")
             names.append(name)
         return names
+
+
+def _first_name(path: Path, others: Iterable[Path]) -> Path:
+    """Hard links, and other letter case on some systems, give one file several names."""
+    twins = (other for other in others if path.exists() and other.exists() and path.samefile(other))
+    return next(twins, path)

@@ -14,6 +14,7 @@ from treadle.core.errors import ToolError, Unseen
 from treadle.core.messages import Message, Reply, Text, ToolResult, UserMessage
 from treadle.core.text import well_formed
 from treadle.core.tools import Call
+from treadle.host.diffs import split_lines
 from treadle.tools.document import Document, fingerprint
 from treadle.tools.files.editing.placeholders import distinct_lines, refuse_placeholder
 from treadle.tools.files.editing.tool import is_stale
@@ -36,24 +37,30 @@ def check(document: Document, content: str, call: Call) -> str:
         return ""
     old, new = distinct_lines(document.text), distinct_lines(content)
     lost = [line for line in old if line not in new]
-    if not lost or not any(_unknown(lost, call.workspace.conversation.messages)):
+    unseen = lost and next(_unknown(lost, call.workspace.conversation.messages), None)
+    if not unseen:
         refuse_placeholder(document.text, content, call.shown(document.path))
         return ""
     if len(old) > 1 or len(document.text) > _SHORT_LINE or call.workspace.hides(document.path):
-        raise _refusal(document, call, "exists, and you have not seen all that would be lost")
-    return f"It held one line, which you had not seen: {well_formed(lost[0])}"
+        reason = "exists, and you have not seen all that would be lost"
+        raise _refusal(document, call, reason, unseen)
+    return f"It held one line, which you had not seen: {well_formed(unseen)}"
 
 
-def _refusal(document: Document, call: Call, reason: str) -> ToolError:
+def _refusal(document: Document, call: Call, reason: str, unseen: str = "") -> ToolError:
+    """A file that does not fit is shown from its first `unseen` line."""
     name = call.shown(document.path)
     if call.workspace.hides(document.path):
         return ToolError(f"Not written: {name} {reason}. Its text is hidden from you.")
-    lines = document.text.count("\n") + (not document.text.endswith("\n"))
-    page = Page(1, lines, min(call.output_limit, _SHOWN), lines, name)
+    lines, room = split_lines(document.text), min(call.output_limit, _SHOWN)
+    places = (number for number, line in enumerate(lines, 1) if line.strip() == unseen)
+    first = next(places, 1) if unseen and len(document.text) > room else 1
+    page = Page(first, len(lines), room, len(lines), name)
     text = page.cut(StringIO(well_formed(document.text), "\n"))
+    start = f" From line {first}, it" if first > 1 else " It"
     return Unseen(
         f"Not written: {name} {reason}. Use edit, or write again with that in mind."
-        f" It holds:\n{text}",
+        f"{start} holds:\n{text}",
         {str(document.path): fingerprint(document.data or b"")},
     )
 

@@ -70,6 +70,8 @@ def _follow_hooks(
 
 def _write_all(changes: list[Change], contents: list[bytes | None], call: Call) -> None:
     modes = {path: _mode(path) for change in changes if (path := change.document.path).exists()}
+    parents = {folder for change in changes for folder in change.document.path.parents}
+    new_folders = sorted((folder for folder in parents if not folder.exists()), reverse=True)
     written: list[Document] = []
     try:
         for change, data in zip(changes, contents, strict=True):
@@ -79,6 +81,9 @@ def _write_all(changes: list[Change], contents: list[bytes | None], call: Call) 
     except OSError as error:
         for done in reversed(written):
             _put(done.path, done.data, modes.get(done.path))
+        for folder in new_folders:
+            with suppress(OSError):
+                folder.rmdir()
         name = call.shown(change.document.path)
         raise ToolError(f"Cannot write {name}: {error.strerror}. Nothing was changed.") from None
 

@@ -23,7 +23,7 @@ from treadle.tools.locate import locate
 from treadle.tools.shares import fair_share
 
 MAX_PARTS = 50
-_SELECTED = r"((?:[A-Za-z]:[/\\])?[^:]*):+([^/\\]+)"
+_SELECTED = r"((?:[A-Za-z]:[/\\])?[^:]*?)(?::+|#(?=L\d))([^/\\]+)"
 _LINES = r"L?(\d{1,12})(?:[-:]L?(\d{1,12})?)?"
 _FOOTER_ROOM = 60
 
@@ -56,8 +56,10 @@ def parts_of(root: Path, names: Sequence[str]) -> list[Part]:
         if not selected or os.path.lexists(path):
             parts.append(Part(name, path))
             continue
-        file = selected[1] or "."
-        parts += [Part(file, locate(root, file), each.strip()) for each in selected[2].split(",")]
+        file, selectors = selected[1] or ".", [each.strip() for each in selected[2].split(",")]
+        if len(selectors) > 1:  # Alone, a number is where to start. In a list it is one line.
+            selectors = [f"{each}-{each}" if each.isdecimal() else each for each in selectors]
+        parts += [Part(file, locate(root, file), selector) for selector in selectors]
     if not 0 < len(parts) <= MAX_PARTS:
         raise ToolError(f"Give from 1 to {MAX_PARTS} paths.")
     return list(dict.fromkeys(parts))
