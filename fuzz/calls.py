@@ -22,6 +22,8 @@ ARGUMENTS = [
     _SCHEMA + b'"{\\"path\\": \\"a\nb\\", \\"rows\\": [[], {}]}"',
 ]
 TEXT_CALLS = [
+    b'<|open|>tools<|sep|><|open|>call tool="a"<|sep|><|close|>call<|sep|><|close|>tools<|sep|>',
+    b"<tool_calls><tool_call>a<tool_sep><arg_key>b</arg_key><arg_value>c</arg_value></tool_call>",
     b'Look.\n<tool_call>{"name":"read","arguments":{"path":"a"}}</tool_call>',
     b"<tool_call>\n<function=read>\n<parameter=path>\na\n</parameter>\n</function>\n</tool_call>",
     b"<function=read><parameter=path>a</parameter></function>\n```\n<tool_call>a</tool_call>\n```",

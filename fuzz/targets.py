@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from fuzz import calls, documents, editing, permissions, streams
+from fuzz import calls, documents, editing, permissions, streams, thoughts
 from treadle.wire.table import WIRES
 
 TARGETS = {
@@ -11,6 +11,7 @@ TARGETS = {
     "errors": (streams.error, streams.ERRORS),
     "arguments": (calls.arguments, calls.ARGUMENTS),
     "text-calls": (calls.text_calls, calls.TEXT_CALLS),
+    "thoughts": (thoughts.thoughts, thoughts.THOUGHTS),
     "edit": (editing.edit, editing.EDITS),
     "patch": (editing.patch, editing.PATCHES),
     "template": (documents.template, documents.TEMPLATES),

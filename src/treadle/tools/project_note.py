@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from treadle.core.entries import OPENING, Fact
-from treadle.core.messages import UserMessage
+from treadle.core.messages import Note, UserMessage
 from treadle.core.workspace import Workspace
 
 ROOM = 220
@@ -40,7 +40,8 @@ async def introduce(workspace: Workspace, prompt: UserMessage | None) -> None:
     conversation, today = workspace.conversation, time.strftime("%Y-%m-%d")
     if conversation.facts.get(DATE_FACT) == today:
         return
-    if conversation.messages:
+    has_begun = not all(isinstance(message, Note) for message in conversation.messages)
+    if has_begun or DATE_FACT in conversation.facts:
         workspace.add_note(f"Today is {today}.")
     else:
         lines = [f"Today is {today}.", *await _describe(workspace, prompt)]

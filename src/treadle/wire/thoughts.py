@@ -52,7 +52,7 @@ class Splitter:
         self.found_unopened = False
         self._untagged: list[str] = []
         self._held = self._closing = ""
-        self._has_thought = self._is_answering = False
+        self._has_thought = self._has_judged = self._is_answering = False
 
     def feed(self, text: str, *, is_last: bool) -> tuple[str, str]:
         """The new reasoning and the new answer. What may be half of a tag is held back."""
@@ -81,22 +81,31 @@ class Splitter:
         return self._feed_untagged(text, is_last=is_last)
 
     def _feed_untagged(self, text: str, *, is_last: bool) -> tuple[str, str]:
+        """Only the first closing tag is judged at once, since each look reads all the text."""
         if not is_last and (cut := text.rfind("<")) >= 0 and f"{_END}\n".startswith(text[cut:]):
             text, self._held = text[:cut], text[cut:]
         self._untagged.append(text)
-        if _END in text and _thoughts_in("".join(self._untagged), cut_off=True)[0]:
-            self._untagged, self._has_thought, self.found_unopened = [], True, True
-            before, _, after = text.partition(_END)
-            thought, answer = self.feed(after, is_last=is_last)
-            if self.expects_unopened:
-                return before + thought, answer
-            return thought, f"{before}\n\n{answer}"
+        if _END in text and not self._has_judged:
+            self._has_judged = True
+            if _thoughts_in("".join(self._untagged), cut_off=True)[0]:
+                return self._end_untagged(text, is_last=is_last)
         if not self.expects_unopened:
-            if _END in text:  # A reply that quotes the tag is not searched again and again.
-                text, self._held, self._is_answering = text + self._held, "", True
             return "", text
-        self._is_answering = is_last
-        return ("", "".join(self._untagged)) if is_last else (text, "")
+        if not is_last:
+            return text, ""
+        whole, self._is_answering = "".join(self._untagged), True
+        thoughts, answer = _thoughts_in(whole, cut_off=False)
+        self.found_unopened = bool(thoughts)
+        return "", answer if thoughts else whole
+
+    def _end_untagged(self, text: str, *, is_last: bool) -> tuple[str, str]:
+        before, _, after = (text + self._held).partition(_END)
+        self._untagged, self._held = [], ""
+        self._has_thought = self.found_unopened = True
+        thought, answer = self.feed(after, is_last=is_last)
+        if self.expects_unopened:
+            return before + thought, answer
+        return thought, f"{before}\n\n{answer}"
 
 
 def parted(part: Text, *, cut_off: bool) -> list[Text | Reasoning]:

@@ -37,7 +37,7 @@ def check(document: Document, content: str, call: Call) -> str:
         return ""
     old, new = distinct_lines(document.text), distinct_lines(content)
     lost = [line for line in old if line not in new]
-    unseen = lost and next(_unknown(lost, call.workspace.conversation.messages), None)
+    unseen = next(_unknown(lost, call.workspace.conversation.messages), "") if lost else ""
     if not unseen:
         refuse_placeholder(document.text, content, call.shown(document.path))
         return ""

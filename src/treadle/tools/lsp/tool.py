@@ -49,9 +49,8 @@ class Lsp(Tool):
             raise await asyncio.to_thread(missing, call.workspace, document.path)
         lines = well_formed(document.text).split("\n")
         target = await asyncio.to_thread(self._target, call, document.path, lines)
-        if not (
-            program := program_for(document.path, call.workspace.root, call.workspace.settings)
-        ):
+        program = program_for(document.path, call.workspace.root, call.workspace.settings)
+        if not program:
             why = f"There is no language server for {document.path.suffix or 'such'} files"
             return await self._guess(call, document, target.word, why)
         servers = call.workspace.resource(Servers)
@@ -61,12 +60,11 @@ class Lsp(Tool):
                 answers = Answers(server, call, document.path, target.position)
                 return Output(target.note + await getattr(answers, self.action)())
         except Blocked:
-            return await self._guess(call, document, target.word, f"{program.name} may not run")
+            why = f"{program.name} may not run"
         except Gone as error:
             await servers.stop(program)
-            return await self._guess(
-                call, document, target.word, f"{program.name} failed ({error})"
-            )
+            why = f"{program.name} failed ({error})"
+        return await self._guess(call, document, target.word, why)
 
     async def _at_definition(self, call: Call) -> "Lsp":
         if not self.name or self.action in ("symbols", "diagnostics"):

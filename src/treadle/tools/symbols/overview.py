@@ -36,10 +36,8 @@ async def overview(index: Index, scope: Scope, room: int) -> str:
 
 
 def _fitted(index: Index, scope: Scope, names: list[str], imports: bytes, room: int) -> str:
-    width, room = (
-        max(_SHORTEST_LINE, room // len(names)),
-        room * 9 // 10,
-    )  # The rest is the footer's.
+    width = max(_SHORTEST_LINE, room // len(names))
+    room = room * 9 // 10  # The rest is the footer's.
     folders: dict[str, list[str]] = {}
     ranked, looked_at = _ranked(names, imports), 0
     for name in ranked[:_MOST_PARSED]:

@@ -61,10 +61,9 @@ class _Lines:
         """Models repeat an anchor that an earlier hunk has passed, and shorten long ones."""
         for span in (range(position, len(self.bare)), range(position)):
             for fits in (str.__eq__, str.startswith, str.__contains__):
-                if (
-                    found := next((n for n in span if fits(self.bare[n].strip(), anchor)), -1)
-                ) >= 0:
-                    return found
+                for number in span:
+                    if fits(self.bare[number].strip(), anchor):
+                        return number
         raise ToolError(f"no line holds its anchor, `{anchor}`.")
 
     def nearest(self, wanted: list[str]) -> str:

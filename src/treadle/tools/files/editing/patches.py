@@ -79,10 +79,7 @@ def _envelope(lines: list[str]) -> Iterator[FilePatch]:
 def _unified(lines: list[str]) -> Iterator[FilePatch]:
     starts, in_git_header = [], False
     for n, line in enumerate(lines):
-        names_file = [each[:3] for each in lines[n : n + 3]] in (
-            ["---", "+++", "@@ "],
-            ["---", "+++", "@@"],
-        )
+        names_file = [each[:3].rstrip() for each in lines[n : n + 3]] == ["---", "+++", "@@"]
         if line.startswith("diff ") or (names_file and not in_git_header):
             starts.append(n)
         in_git_header = line.startswith("diff ") or (in_git_header and not names_file)

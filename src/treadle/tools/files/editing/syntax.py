@@ -13,10 +13,11 @@ import warnings
 from collections.abc import Callable
 from pathlib import Path
 
+from treadle.core.values import strict_json
+
 SIZE_LIMIT = 2 << 20
-PYTHON_SIZE_LIMIT = (
-    300_000  # Its tree takes 200 times the room, and no other thread runs meanwhile.
-)
+PYTHON_SIZE_LIMIT = 300_000
+"""Its tree takes 200 times the room, and no other thread runs meanwhile."""
 _NEWER_PYTHON = ("invalid syntax", "expected '('", "f-string", "multiple exception types")
 _PYTHON_BEYOND_THE_GRAMMAR = r"\b(def|class|type) \w+\[[^]\n]*=|\blazy (import|from) "
 _NOT_CODE = (
@@ -99,11 +100,7 @@ def _is_newer_python(error: str, text: str) -> bool:
 
 
 def _json_with_comments(text: str) -> None:
-    """Comments, then commas before a closing bracket, are blanked. Strings are left alone."""
-    for extra in (r"//.*|/\*(?s:.*?)(?:\*/|\Z)", r",(?=\s*[]}])"):
-        pattern = rf'("(?:\\.|[^"\\\n])*"?)|{extra}'
-        text = re.sub(pattern, lambda found: found[1] or re.sub(".", " ", found[0]), text)
-    json.loads(text)
+    json.loads(strict_json(text))
 
 
 def _error(parse: Callable[[str], object], text: str) -> str | None:

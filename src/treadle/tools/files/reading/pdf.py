@@ -18,7 +18,8 @@ def pdf_text(source: Path | BytesIO, enough_lines: int) -> str:
         for number, page in enumerate(pages, 1):
             text = page.extract_text().strip() or "(no text; it may be a scan)"
             lines += [f"[Page {number} of {len(pages)}]", *text.split("\n")]
-            if len(lines) > enough_lines:
+            if len(lines) > enough_lines and number < len(pages):
+                lines.append(f"[Pages {number + 1}-{len(pages)} are left out]")
                 break
     except Exception as error:  # pypdf raises anything at all on a broken file.
         raise ToolError(f"This is not a readable PDF: {error}.") from None
