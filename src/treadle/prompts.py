@@ -1,15 +1,14 @@
-"""What the model is told besides the conversation: the system prompt, and attached files."""
+"""What the model is told before the conversation: the system prompt, and the project's note."""
 
 import sys
 from collections.abc import Sequence
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from treadle.agent.conversation import Conversation
 from treadle.core.entries import KEEP_AFTER_COMPACTION, Fact, Prefix
-from treadle.core.hooks import Hooks, PromptSent, SessionStart
-from treadle.core.messages import Text, UserMessage
+from treadle.core.hooks import Hooks, SessionStart
+from treadle.core.messages import UserMessage
 from treadle.core.text import well_formed
 from treadle.core.workspace import Workspace
 from treadle.extensions.extensions import Extensions
@@ -39,31 +38,6 @@ class Prompts(Struct):
     """What a sub-agent is told of its part."""
     hook_texts: list[str] = []
     """What `session_start` hooks last added to the system prompt."""
-    _held: tuple[Sequence[str], str] = ((), "")
-
-    def hold(self, files: Sequence[str], piped: str) -> None:
-        """For the next message, whoever composes it: a command such as /goal makes its own."""
-        self._held = files, piped
-
-    async def compose(self, text: str, files: Sequence[str] = (), piped: str = "") -> UserMessage:
-        """A message with `piped`, `files`, and each `@path` in its text, attached.
-
-        Piped text is data: a log that mentions `@path` must not attach that file.
-        """
-        (held_files, held_text), self._held = self._held, ((), "")
-        files, piped = [*held_files, *files], piped or held_text
-        data = (Text(piped),) if piped else ()
-        if "@" not in text and not files:
-            return UserMessage(text, data)
-        from treadle.attachments import attach
-
-        return await attach(self._workspace, UserMessage(text, data), files)
-
-    async def for_agent(self, text: str) -> UserMessage:
-        """The user's words to another agent, in whose session no `prompt` hook fires."""
-        notes = await self._hooks.fire(PromptSent(text))
-        message = await self.compose(text)
-        return replace(message, attachments=(*message.attachments, *map(Text, notes)))
 
     async def ensure_prefix(self, waiting: Sequence[UserMessage] = ()) -> None:
         if self._conversation.prefix is None:

@@ -179,7 +179,7 @@ def test_a_resumed_model_is_told_once_that_its_jobs_ended(treadle, server):
 async def test_a_mention_needs_no_spaces_in_wide_scripts(session, project, prompt, attached):
     for name in ("a.py", "说明.md"):
         write(project / name, "x")
-    message = await session.prompts.compose(prompt)
+    message = await session.composer.compose(prompt)
     assert [part.text.split('"')[1] for part in message.attachments] == attached
 
 
