@@ -1,14 +1,15 @@
 """`/hunks`: keep, drop, edit or comment on each hunk of the last run."""
 
-from functools import partial
+from itertools import groupby
 from pathlib import Path
 
 from treadle.commands.base import Outcome, Send
 from treadle.core.errors import TreadleError, UsageError
 from treadle.core.events import Notice
+from treadle.core.messages import Note
 from treadle.core.questions import Option, Question
 from treadle.core.text import clip, count
-from treadle.judging.hunks import Hunk, last_hunks
+from treadle.judging.hunks import Hunk, Rewrite, last_hunks, rewrite_file
 from treadle.session import Session
 from treadle.undo.marks import marks_in
 
@@ -19,16 +20,14 @@ _CHOICES = (
     Option("comment", "Comment", "it joins the next prompt"),
     Option("rest", "Keep this and the rest"),
 )
-_QUOTE_LIMIT = 2000
-_Rewrite = tuple[Hunk, str | None]
-"""With no text, the hunk is dropped."""
+_QUOTE_LIMIT, _NOTE_LIMIT = 2000, 20_000
 
 
 async def hunks(session: Session, argument: str) -> Outcome:
     """Nothing is written before the last answer, so backing out changes nothing."""
     if not (found := await _found(session)):
         raise UsageError("The last run changed no file. /diff BASE shows other changes.")
-    rewrites: list[_Rewrite] = []
+    rewrites: list[Rewrite] = []
     comments: list[tuple[Hunk, str]] = []
     for number, hunk in enumerate(found, 1):
         title = f"Hunk {number} of {len(found)}: {hunk.name}"
@@ -39,12 +38,12 @@ async def hunks(session: Session, argument: str) -> Outcome:
         if answer.value == "rest":
             break
         if answer.value == "drop":
-            rewrites.append((hunk, None))
+            rewrites.append(Rewrite(hunk))
         elif answer.value == "edit":
             text = (hunk.new or "").replace("\r\n", "\n")
             edited = await session.ask(Question("editor", hunk.name, default=[text]))
             if edited and edited.value != text:
-                rewrites.append((hunk, edited.value))
+                rewrites.append(Rewrite(hunk, edited.value))
         elif answer.value == "comment":
             said = await session.ask(Question("text", f"Your comment on {hunk.name}"))
             if said and said.value:
@@ -62,31 +61,34 @@ async def _found(session: Session) -> list[Hunk]:
     return await worker.do(lambda: last_hunks(worker.store, marks, session.root))
 
 
-async def _rewrite(session: Session, rewrites: list[_Rewrite]) -> int:
-    """As one run, which undo can take back. The last hunk goes first, so that numbers hold."""
+async def _rewrite(session: Session, rewrites: list[Rewrite]) -> int:
+    """As one run, which undo can take back. Returns how many were carried out."""
     recording, sandbox = session.changes.recording, session.safety.guard.sandbox
-    notes = []
+    done: set[Rewrite] = set()
 
-    def write(hunk: Hunk, text: str | None) -> None:
-        store = recording.worker.store
-        hunk.drop(store) if text is None else hunk.edit(store, text)
-        notes.append(_note(session, hunk, text))
+    async def write(of_file: list[Rewrite]) -> None:
+        worker, why = recording.worker, "it has changed since the run"
+        try:
+            left = await worker.do(lambda: rewrite_file(worker.store, of_file))
+        except TreadleError as error:
+            left, why = of_file, str(error)
+        done.update(set(of_file) - set(left))
+        for each in left:
+            yours = f"\nYour version was:\n{each.text}" if each.text else ""
+            session.emit(Notice(f"A hunk of {each.hunk.name} stays: {why}{yours}", "warning"))
 
     async def work() -> None:
-        paths = list(dict.fromkeys(hunk.change.path for hunk, _ in rewrites))
+        paths = list(dict.fromkeys(each.hunk.change.path for each in rewrites))
+        by_change = [list(group) for _, group in groupby(rewrites, lambda each: each.hunk.change)]
         async with sandbox.allow_unsandboxed_writes(), recording.step(paths, sweeps=False):
-            for hunk, text in reversed(rewrites):
-                try:
-                    await recording.worker.do(partial(write, hunk, text))
-                except TreadleError as error:
-                    yours = f"\nYour version was:\n{text}" if text else ""
-                    session.emit(Notice(f"A hunk of {hunk.name} stays: {error}{yours}", "warning"))
+            for of_file in reversed(by_change):  # A file may have several, which go in reverse.
+                await write(of_file)
 
     if rewrites:
         await session.runs.perform(work)
-    for note in reversed(notes):
-        session.inbox.add_note(note)
-    return len(notes)
+    if notes := [_note(session, each.hunk, each.text) for each in rewrites if each in done]:
+        session.conversation.add(Note(clip("\n\n".join(notes), _NOTE_LIMIT)))
+    return len(done)
 
 
 def _note(session: Session, hunk: Hunk, text: str | None) -> str:

@@ -26,7 +26,6 @@ from treadle.undo.versions import ABSENT, Change, Version, chains
 from treadle.undo.writing import Writing
 
 _HEADER = r"(?m)^@@ -(\d+),(\d+) \+(\d+),(\d+) @@\n"
-_CHANGED = "it has changed since the run"
 
 
 class Hunk(Struct, frozen=True):
@@ -44,41 +43,64 @@ class Hunk(Struct, frozen=True):
     def is_editable(self) -> bool:
         return self.new is not None and well_formed(self.new) == self.new
 
-    def drop(self, store: Store) -> None:
-        if self.old is not None:
-            return self._replace(store, self.old)
-        if (now := self._now(store)) != self.change.after:
-            raise UsageError(_CHANGED)
-        return self._write(store, now, self.change.before)
 
-    def edit(self, store: Store, text: str) -> None:
-        """An editor gives back LF, whatever the file has."""
-        if newline_of(self.new or "") == "\r\n":
+class Rewrite(Struct, frozen=True):
+    hunk: Hunk
+    text: str | None = None
+    """What the user wrote in its place. With none, it is dropped."""
+
+    def lines(self) -> list[str]:
+        """An editor gives back LF whatever the file has, and may leave the last line open."""
+        if self.text is None:
+            return split_lines(self.hunk.old or "")
+        text, new = self.text, self.hunk.new or ""
+        if text and new.endswith("\n") and not text.endswith("\n"):
+            text += "\n"
+        if newline_of(new) == "\r\n":
             text = text.replace("\r\n", "\n").replace("\n", "\r\n")
-        self._replace(store, text)
+        return split_lines(text)
 
-    def _replace(self, store: Store, text: str) -> None:
-        """At the nearest place that fits, since the user may have added lines above."""
-        now = self._now(store)
-        if (found := _text(store, now)) is None:
-            raise UsageError(_CHANGED)
-        encoding, lines, wanted = found[0], split_lines(found[1]), split_lines(self.new or "")
-        starts = sorted(range(len(lines) + 1), key=lambda start: abs(start - self.start))
-        place = next((at for at in starts if lines[at : at + len(wanted)] == wanted), None)
-        if place is None or (lines and not wanted):
-            raise UsageError(_CHANGED)
-        lines[place : place + len(wanted)] = [text]
-        self._write(store, now, replace(now, content=store.put(encoding.encode("".join(lines)))))
 
-    def _now(self, store: Store) -> Version:
-        return store.capture(self.change.path, "nothing")
+def rewrite_file(store: Store, rewrites: list[Rewrite]) -> list[Rewrite]:
+    """Carry out those of one change, in one write. Returns those whose lines have changed since."""
+    first = rewrites[0]
+    change = first.hunk.change
+    now = store.capture(change.path, "nothing")
+    if first.text is None and first.hunk.old is None:
+        if now != change.after:
+            return rewrites
+        _write(store, change, now, change.before)
+        return []
+    if (found := _text(store, now)) is None:
+        return rewrites
+    encoding, lines, stale = found[0], split_lines(found[1]), []
+    for rewrite in reversed(rewrites):  # So that the line numbers hold.
+        if place := _place_of(rewrite.hunk, lines):
+            lines[place] = rewrite.lines()
+        else:
+            stale.append(rewrite)
+    _write(store, change, now, replace(now, content=store.put(encoding.encode("".join(lines)))))
+    return stale
 
-    def _write(self, store: Store, now: Version, wanted: Version) -> None:
-        if wanted.is_stored:
-            store.require(wanted.content)
-        writing = Writing(store, [replace(self.change, before=now, after=wanted)])
-        if not writing.write():
-            raise UsageError(writing.left.get(self.change.path, "a folder is in the way"))
+
+def _place_of(hunk: Hunk, lines: list[str]) -> slice | None:
+    """The nearest that fits, since the user may have added lines above."""
+    wanted = split_lines(hunk.new or "")
+    if lines and not wanted:
+        return None
+    for distance in range(max(len(lines), hunk.start) + 1):
+        for start in (hunk.start - distance, hunk.start + distance):
+            if start >= 0 and lines[start : start + len(wanted)] == wanted:
+                return slice(start, start + len(wanted))
+    return None
+
+
+def _write(store: Store, change: Change, now: Version, wanted: Version) -> None:
+    if wanted.is_stored:
+        store.require(wanted.content)
+    writing = Writing(store, [replace(change, before=now, after=wanted)])
+    if not writing.write():
+        raise UsageError(writing.left.get(change.path, "a folder is in the way"))
 
 
 def last_hunks(store: Store, marks: Marks, root: Path) -> list[Hunk]:

@@ -16,7 +16,7 @@ Copied = tuple[str, int, int, int, int]
 """A file's name and mode, its start and size in the part, and its copy's stamp."""
 _BINARY = getattr(os, "O_BINARY", 0)
 _NEW = os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY
-_BATCH = 16 if sys.platform == "linux" else 1
+_BATCH = 32 if sys.platform == "linux" else 1
 _READ_AHEAD = 1 << 20
 
 
