@@ -10,6 +10,7 @@ from treadle.core.text import well_formed
 CONTEXT = 3
 _BLOCK = 4096
 _LARGE = 1 << 19
+_FEW = 1000  # Pairs of lines up to which looking for anchors first saves nothing.
 _SMALL = 250_000  # Pairs of lines up to which difflib, which is quadratic, is quick.
 
 Span = tuple[int, int, int, int]
@@ -48,7 +49,7 @@ def unified(name: str, before: str | None, after: str | None, *, limit: int | No
 def changed_spans(old: Sequence[str], new: Sequence[str]) -> Iterator[Span]:
     """Where two lists of lines differ, in order."""
     a, b, c, d = _trim(old, new, (0, len(old), 0, len(new)))
-    anchors = [] if (b - a) * (d - c) <= _SMALL else _anchors(old, new, (a, b, c, d))
+    anchors = [] if (b - a) * (d - c) <= _FEW else _anchors(old, new, (a, b, c, d))
     for next_a, next_c in [*anchors, (b, d)]:
         if a < next_a or c < next_c:
             yield from _compare(old, new, _trim(old, new, (a, next_a, c, next_c)))
