@@ -49,7 +49,7 @@ if sys.platform == "win32":
     def copy_ownership(descriptor: int, source: str, status: os.stat_result) -> None:
         pass
 
-    def try_lock(folder: str, held: ExitStack) -> bool:
+    def try_lock(path: str, held: ExitStack) -> bool:
         return True  # Windows has no lock on a folder.
 
 else:
@@ -93,12 +93,12 @@ else:
                 for name in os.listxattr(source):
                     os.setxattr(descriptor, name, os.getxattr(source, name))
 
-    def try_lock(folder: str, held: ExitStack) -> bool:
-        """Lock a folder until `held` closes, where that can be done. False if another has it."""
+    def try_lock(path: str, held: ExitStack) -> bool:
+        """Lock a folder or file until `held` closes, if possible. False if another has it."""
         import fcntl
 
         with suppress(OSError), ExitStack() as opened:
-            descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+            descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
             opened.callback(os.close, descriptor)
             try:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

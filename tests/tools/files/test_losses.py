@@ -136,17 +136,23 @@ def test_a_comment_that_explains_is_no_placeholder(treadle, project):
     assert treadle.tools(call("read", path="a.js"), short)[1] == "Changed a.js."
 
 
-def test_two_processes_lose_none_of_each_others_edits(treadle, project, home):
+@pytest.mark.parametrize("other_name", ["f", "links/f"])
+def test_two_processes_lose_none_of_each_others_edits(treadle, project, home, other_name):
     file = write(project / "f", "".join(f"<{who}{n}>\n" for n in range(60) for who in "ab"))
 
-    def script(who):
-        olds = (f"<{who}{n}>" for n in range(60))
-        return calls(*(call("edit", path="f", old_text=old, new_text="done") for old in olds))
+    if other_name != "f":
+        (project / "links").mkdir()
+        (project / other_name).hardlink_to(file)
 
-    with ModelServer(script("a"), "Done.") as a, ModelServer(script("b"), "Done.") as b:
+    def script(who, name):
+        olds = (f"<{who}{n}>" for n in range(60))
+        return calls(*(call("edit", path=name, old_text=old, new_text="done") for old in olds))
+
+    first, second = script("a", "f"), script("b", other_name)
+    with ModelServer(first, "Done.") as a, ModelServer(second, "Done.") as b:
         for process in [Treadle(each, project, home).start("Go.") for each in (a, b)]:
             process.communicate()
-    assert a.results == b.results == ["Changed f."] * 60
+    assert a.results + b.results == ["Changed f."] * 60 + [f"Changed {other_name}."] * 60
     assert file.read_text() == "done\n" * 120
 
 
