@@ -42,9 +42,9 @@ class Search(Struct, frozen=True):
         chosen, rest = names[: min(MAX_FILES, room)], names[min(MAX_FILES, room) :]
         share = fair_share([counts[name] for name in chosen], room)
         found = await self._lines(chosen, share)
-        most = sorted(rest, key=counts.__getitem__, reverse=True)[: min(_FILES_NAMED, room)]
+        named = sorted(rest, key=counts.__getitem__, reverse=True)[: min(_FILES_NAMED, room)]
         cut = [name for name in chosen if counts[name] > share]
-        numbers = await self._numbers([*cut, *most])
+        numbers = await self._numbers([*cut, *named])
 
         def missing(name: str, shown: int, most: int) -> str:
             ranges = line_ranges(numbers[name][shown:], most)
@@ -59,8 +59,8 @@ class Search(Struct, frozen=True):
             report += [heading, *found[name]]
         if rest:
             more = count(sum(counts[name] for name in rest), "more line")
-            listed = [f"{self.scope.shown(n)}:{missing(n, 0, 1)} ({counts[n]})" for n in most]
-            listed += ["…"] * (len(rest) > len(most))
+            listed = [f"{self.scope.shown(n)}:{missing(n, 0, 1)} ({counts[n]})" for n in named]
+            listed += ["…"] * (len(rest) > len(named))
             report.append(f"[{more} in {count(len(rest), 'file')}: {', '.join(listed)}]")
         return "\n".join(report)
 
