@@ -61,8 +61,7 @@ class Applying(Struct):
         elif resolution != "leave":
             names = await self._isolation.resolve(resolution)
             marked = names if resolution == "markers" else []
-        self._isolation.brings_commits = commits
-        report = await self._session.changes.apply()
+        report = await self._session.changes.apply(commits=commits)
         if marked:
             advice = f"{_MARKERS_WRITTEN} {one_line(', '.join(marked), 400)}."
             report = replace(report, advice=(advice, *report.advice))

@@ -28,7 +28,7 @@ from treadle.core.events import (
 )
 from treadle.core.hooks import Hooks, SessionStart
 from treadle.core.messages import Json, Message, Note, Reply, ToolResult, UserMessage
-from treadle.core.questions import Answer, Ask, Question
+from treadle.core.questions import Answer, Ask, Question, asking_as
 from treadle.core.secrets import redact
 from treadle.core.text import clip, count, did_you_mean, one_line
 from treadle.core.workspace import Workspace
@@ -167,7 +167,9 @@ class Background(Struct, dict=True):
             return Report(f"{agent.name} has no changes to apply.")
         async with self._opened(agent) as session:
             applying = Applying(session)
-            resolution = conflicts or await applying.choose(self._workspace.ask)
+            resolution = conflicts or await applying.choose(
+                asking_as(agent.name, self._workspace.ask)
+            )
             prompt = await applying.merge_prompt() if resolution == "agent" else None
             if not prompt:
                 report = await applying.apply(resolution, commits=commits)

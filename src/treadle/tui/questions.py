@@ -74,7 +74,7 @@ class Questions:
                 return Answer(await self._edit(question.text, "".join(question.default)))
             if self._state.busy and not question.background:
                 self._notify(question.text)
-            if self._state.busy or question.kind == "approval":
+            if self._state.busy or question.asker or question.kind == "approval":
                 await self._pause_in_typing()
             self.show(asking := Asking(question, self._transcript.scrollback))
             try:

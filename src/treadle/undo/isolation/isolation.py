@@ -41,8 +41,6 @@ T = TypeVar("T")
 class Isolation:
     def __init__(self, name: str, copy: PrivateCopy) -> None:
         self.name = name
-        self.brings_commits = True
-        """If not, `apply` leaves the user's branch alone, and puts the commits on a new one."""
         self._copy = copy
         self._thread = ThreadPoolExecutor(1, "isolation")
 
@@ -106,11 +104,8 @@ class Isolation:
         names = await self._do(lambda: self._copy.resolve(choice, by_agent=by_agent))
         return list(map(self._label, names))
 
-    async def apply(
-        self, recorded: Recorded, facts: Mapping[str, Any], *, commits: bool = True
-    ) -> Report:
+    async def apply(self, recorded: Recorded, facts: Mapping[str, Any], *, commits: bool) -> Report:
         """Without `commits` it leaves the user's branch alone, and puts them on a new one."""
-        commits &= self.brings_commits
         copy, applied = self._copy, Applied()
         work = await self._do(copy.work_to_apply)
         async with AsyncExitStack() as steps:
