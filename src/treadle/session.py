@@ -282,13 +282,19 @@ class Session:
         with self.runs.judged_by(Goal(message, self._judges(), self.conversation).judge):
             return await self.run(message)
 
+    async def diff(self, base: str = "HEAD") -> str:
+        """Git's diff of all that has changed since `base`, with untracked files."""
+        from treadle.host.git_diff import diff_against
+
+        self.models.remember_keys()
+        return await asyncio.to_thread(diff_against, self.root, base, self.safety.hides)
+
     async def review(self, base: str = "HEAD", focus: str = "") -> "list[Finding]":
         """Have a fresh, read-only agent look over what has changed since `base`."""
-        from treadle.host.git_diff import diff_against
         from treadle.judging.review import review
 
         await self.models.connect()
-        if not (diff := await asyncio.to_thread(diff_against, self.root, base, self.safety.hides)):
+        if not (diff := await self.diff(base)):
             raise UsageError(f"Nothing differs from {base}, so there is nothing to review.")
         return await review(self._judges(), diff, focus)
 
@@ -298,9 +304,8 @@ class Session:
 
         if not question.strip():
             raise UsageError("Ask something: /btw QUESTION")
-        return await answer(
-            await self.composer.compose_aside(question), self.conversation, self.models
-        )
+        message = await self.composer.compose_aside(question)
+        return await answer(message, self.conversation, self.models)
 
     async def apply(
         self, conflicts: "Resolution | None" = None, *, commits: bool = True
@@ -316,11 +321,15 @@ class Session:
     def agents(self) -> "Background":
         """Those that work in the background. They are stopped when this session closes."""
         from treadle.parallel.background import Background
+        from treadle.parallel.roster import Roster
+        from treadle.parallel.runner import Runner
 
         if self._exits is None:
             raise UsageError(_NOT_OPEN)
-        parts = (self.workspace, self.history, self.models, self.composer, self.hooks, self.runs)
-        agents = Background(self.child, *parts, self.state, self._ask_at_once)
+        roster, workspace = Roster(self.home, self.project), self.workspace
+        parts = (self.history.database, roster, self.hooks, self.state, self._ask_at_once)
+        runner = Runner(self.child, workspace, *parts)
+        agents = Background(runner, roster, workspace, self.models, self.composer, self.runs)
         self._exits.push_async_callback(agents.close)
         return agents
 

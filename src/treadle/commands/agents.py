@@ -9,8 +9,8 @@ from treadle.core.questions import Option, Question
 from treadle.core.settings import MAX_ATTEMPTS
 from treadle.core.text import count, one_line
 from treadle.parallel.applying import RESOLUTIONS, Resolution, is_finished, way_out
-from treadle.parallel.background import described
 from treadle.parallel.roster import Agent
+from treadle.parallel.runner import described
 from treadle.session import Session
 from treadle.undo.report import Report
 

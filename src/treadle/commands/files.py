@@ -1,11 +1,8 @@
 """The commands about what runs did to files."""
 
-import asyncio
-
 from treadle.commands.base import Outcome, Send, Show
 from treadle.core.errors import UsageError
 from treadle.host.git import repository_root
-from treadle.host.git_diff import diff_against
 from treadle.session import Session
 
 INIT = """\
@@ -29,20 +26,15 @@ async def redo(session: Session, argument: str) -> Outcome:
 async def diff(session: Session, argument: str) -> Outcome:
     """Where no run has changed a file, what is not committed is shown instead."""
     if argument.lower() not in ("", "session"):
-        text = await git_diff(session, argument)
+        text = await session.diff(argument)
         return Show(text, "diff") if text else f"Nothing differs from {argument}."
     if text := await session.changes.diff(whole_session=bool(argument)):
         return Show(text, "diff")
-    if repository_root(session.root) and (text := await git_diff(session, "HEAD")):
+    if repository_root(session.root) and (text := await session.diff()):
         return Show(f"No run's changes to show. These are not committed:\n{text}", "diff")
     if (session.root / ".gitmodules").exists():
         return "Nothing differs outside the submodules. `git status` shows what changed in them."
     return "No file has changed."
-
-
-async def git_diff(session: Session, base: str) -> str:
-    session.models.remember_keys()
-    return await asyncio.to_thread(diff_against, session.root, base, session.workspace.hides)
 
 
 async def init(session: Session, argument: str) -> Outcome:

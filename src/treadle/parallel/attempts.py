@@ -21,7 +21,7 @@ from treadle.core.text import clip, count, one_line
 from treadle.core.workspace import Workspace
 from treadle.judging.judges import Judges
 from treadle.models.models import Models
-from treadle.parallel.copies import isolation_of, seen_in_copy
+from treadle.parallel.copies import diff_of, isolation_of, seen_in_copy
 from treadle.prompts import Prompts
 from treadle.subagents import Child, NewChild, named
 from treadle.tools.project_note import DATE_FACT
@@ -129,7 +129,7 @@ class Attempts(Struct):
         """Once one has passed, the others get one round to repair a failing check, not all."""
         session = sessions[number - 1]
         result = await session.run(None)
-        diff = await isolation_of(session).diff(session.workspace.hides)
+        diff = await diff_of(session)
         attempt = _Try(number, session, result, diff)
         outcome = "passed the check" if self._workspace.settings.check else "finished"
         if attempt.passed:

@@ -22,6 +22,11 @@ def isolation_of(session: Child) -> Isolation:
     raise UsageError("This session works in the project itself, so there is nothing to apply.")
 
 
+async def diff_of(session: Child) -> str:
+    """Its work that is not applied."""
+    return await isolation_of(session).diff(session.workspace.hides)
+
+
 def seen_in_copy(message: M, session: Child) -> M:
     """The files that it showed count as read in the copy, so that the model may overwrite them."""
     project, copy = (f"{folder}{os.sep}" for folder in (session.workdir.start, session.root))

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from treadle.cli.console import show_notices
 from treadle.cli.subcommands import undo
-from treadle.commands.files import git_diff
 from treadle.config.load import home_folder
 from treadle.core.errors import UsageError
 from treadle.core.text import printable
@@ -24,7 +23,7 @@ def configure(parser: ArgumentParser) -> None:
 async def main(flags: Namespace) -> int:
     if flags.id and not flags.session and _is_base(flags.id):
         async with Session(emit=show_notices, isolate=False) as session:
-            text = await git_diff(session, flags.id)
+            text = await session.diff(flags.id)
     else:
         async with undo.resumed(flags) as session:
             text = await session.changes.diff(whole_session=flags.session)
