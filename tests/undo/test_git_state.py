@@ -17,9 +17,8 @@ def unasked(project, command):
 
 
 def state(project):
-    merging = (project / ".git/MERGE_HEAD").exists()
-    listings = (("ls-files", "--stage"), ("config", "--local", "--list"), ("show-ref",))
-    return [merging, *(git(project, *arguments) for arguments in listings)]
+    listings = ("status", "ls-files --stage -v", "config --local --list", "show-ref")
+    return [git(project, *arguments.split()) for arguments in listings]
 
 
 @pytest.fixture
@@ -37,6 +36,7 @@ def repository(project):
     git(project, "tag", "v1", "side")
     git(project, "pack-refs", "--all")
     git(project, "remote", "add", "origin", "https://example.invalid/a.git")
+    git(project, "config", "branch.side.remote", "origin")
     git(project, "add", write(project / "b", "staged\n"))
     write(project / "b", "not staged\n")
 
@@ -47,6 +47,8 @@ def repository(project):
         "git mv a moved; touch new; git add -A",
         "git reset -q --hard",
         f"git reset -q; {GIT} merge side",
+        f"git reset -q --hard; {GIT} cherry-pick main..side v1~1",
+        "git sparse-checkout set --no-cone /b",
         "git remote remove origin; git config user.email agent@example.invalid",
     ],
 )
@@ -80,6 +82,48 @@ def test_packed_refs_come_back_and_none_moves(treadle, project, repository, way)
     treadle.command("undo")
 
     assert git(project, "rev-parse", "v1", "side") == side + git(project, "rev-parse", "main")
+    assert git(project, "config", "branch.side.remote") == "origin\n"
+
+
+def test_refs_that_the_run_only_packed_are_not_brought_back(treadle, project, repository, way):
+    git(project, "branch", "loose")
+    treadle.tools(bash("git pack-refs --all; touch new"))
+    git(project, "branch", "-D", "loose")
+    treadle.command("undo")
+    assert "loose" not in git(project, "branch")
+
+
+def test_a_submodules_branch_is_not_moved_nor_does_its_head_count(treadle, project, repository):
+    write((source := project.parent / "source") / "file", "")
+    commit_all(source)
+    git(project, "-c", "protocol.file.allow=always", "submodule", "add", str(source), "library")
+    git(library := project / "library", "branch", "spare")
+    before = git(project, "diff", "--cached")
+    commit = f"{GIT} -C library commit -q --allow-empty -m New"
+    treadle.tools(unasked(project, f"git -C library branch -D spare; {commit}; git add -A"))
+    git(library, "branch", "spare")
+    git(library, "pack-refs", "--all")
+
+    treadle.command("undo")
+
+    assert git(library, "rev-parse", "spare") == git(library, "rev-parse", "HEAD")
+    assert git(project, "diff", "--cached") == before
+
+
+def test_modes_come_back_in_the_repository_too(treadle, project, tree, repository, way):
+    before = tree(project / ".git/refs"), tree(project / ".git/objects")
+    treadle.tools(bash("chmod -R a-w .git/refs .git/objects"))
+    treadle.command("undo")
+    assert (tree(project / ".git/refs"), tree(project / ".git/objects")) == before
+
+
+def test_a_dropped_stash_comes_back(treadle, project, repository, way):
+    for text in ("older", "newer"):
+        write(project / "c", text)
+        git(project, *GIT.split()[1:], "stash", "-qm", text)
+    before = git(project, "stash", "list")
+    treadle.tools(unasked(project, "git stash drop"))
+    assert treadle.command("undo").code == 0 and git(project, "stash", "list") == before
 
 
 def test_a_run_that_only_looked_is_not_the_one_to_undo(treadle, project, repository):

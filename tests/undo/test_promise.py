@@ -258,6 +258,48 @@ async def test_a_jobs_writes_to_ignored_files_are_only_offered(
     assert (project / "NOTES.txt").exists() and not (project / "generated").exists()
 
 
+async def test_what_a_job_writes_after_an_undo_can_be_undone(treadle, server, project, observed):
+    kept = write(project / "kept", "mine")
+    job = bash(f"touch first; {until('../go')}; rm kept; sleep 60", background=True)
+    server.play(job, "Done.")
+    async with treadle.session() as session:
+        await session.run("Go.")
+        await asyncio.to_thread(wait_until, (project / "first").exists)
+        await session.changes.undo()
+        write(project.parent / "go", "")
+        await asyncio.to_thread(wait_until, lambda: not kept.exists())
+        await session.changes.undo()
+    assert os.listdir(project) == ["kept"]
+
+
+async def test_a_conflict_in_a_move_over_two_runs_is_tried_again(treadle, server, project):
+    file = write(project / "file", "old\n")
+    server.play(bash("echo one > file"), "Done.", bash("echo two > file"), "Done.")
+    async with treadle.session() as session:
+        await session.run("One.")
+        await session.run("Two.")
+        move = f"/tree {session.tree.turns()[0].id} files"
+        write(file, "mine\n")
+        await execute(session, move)
+        assert file.read_text() == "mine\n"
+        write(file, "two\n")
+        await execute(session, move)
+    assert file.read_text() == "old\n"
+
+
+@pytest.mark.parametrize("move", ["/tree {} conversation", "/fork 2"])
+async def test_undo_takes_the_last_run_though_the_conversation_left_it(
+    treadle, server, project, move
+):
+    server.play(bash("touch one"), "Done.", bash("touch two"), "Done.")
+    async with treadle.session() as session:
+        await session.run("One.")
+        await session.run("Two.")
+        await execute(session, move.format(session.tree.turns()[1].id))
+        await session.changes.undo()
+    assert os.listdir(project) == ["one"]
+
+
 def test_what_was_only_offered_can_be_taken_afterwards(
     treadle, project, ignored, meanwhile, observed
 ):
@@ -392,6 +434,18 @@ def test_a_run_cannot_pass_your_files_off_as_built(treadle, project, tree, ignor
     write(project / "build/notes/mine", "mine")
     before = tree()
     treadle.tools(bash(f"{disguise}; rm -r build"))
+    assert (treadle.command("undo").code, tree()) == (0, before)
+
+
+@pytest.mark.parametrize("disguise", ["touch Cargo.toml", "git rm -rq --cached vendor"])
+def test_nor_can_it_by_changing_what_decides_that(treadle, project, tree, way, disguise):
+    write(project / "vendor/library.py", "committed")
+    commit_all(project)
+    write(project / ".gitignore", "vendor/\n")
+    write(project / "vendor/library.py", "patched")
+    write(project / "target/labels.csv", "mine")
+    before = tree()
+    treadle.tools(bash(disguise), bash("rm -r vendor target"))
     assert (treadle.command("undo").code, tree()) == (0, before)
 
 

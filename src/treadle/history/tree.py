@@ -8,7 +8,7 @@ from treadle.core.errors import UsageError
 from treadle.core.messages import Note, UserMessage
 from treadle.core.text import count
 from treadle.history.store.tree import Outline, Point
-from treadle.undo.marks import marks_on
+from treadle.undo.marks import left_behind, marks_on
 
 if TYPE_CHECKING:
     from treadle.history.history import History
@@ -54,6 +54,8 @@ class Tree:
         branch.move(point.head)
         if report.left if report else marks_on(here) != marks_on(there):
             branch.append(FILES_STAYED)
+        if not files:
+            branch.extend(left_behind(here, there))
         await history.switch(branch)
         return report
 
@@ -68,6 +70,6 @@ class Tree:
             )
         branch = history.branch.fork(turns[turn - 1].head)
         if marks_on(history.entries()) != marks_on(branch.entries()):
-            branch.append(FILES_STAYED)
+            branch.extend([FILES_STAYED, *left_behind(history.entries(), branch.entries())])
         await history.switch(branch)
         return turns[turn - 1]

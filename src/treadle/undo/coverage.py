@@ -17,7 +17,7 @@ from msgspec import Struct
 
 from treadle.host.git import listed
 from treadle.undo import repositories
-from treadle.undo.ignoring import CACHES, FILE_NAME, Ignoring, Rules
+from treadle.undo.ignoring import CACHES, FILE_NAME, Ignoring, Rules, with_folders
 from treadle.undo.open_changes import status_of
 
 _BUILT_FOLDER = re.compile(
@@ -136,10 +136,11 @@ class Coverage(Ignoring):
         verdict = outer.rules.verdict(path + os.sep)
         is_ignored = outer.is_ignored or bool(verdict)
         is_cache = name in CACHES and verdict is not False
+        is_cargos = name == "target" and os.path.exists(os.path.join(above, "Cargo.toml"))
         is_built = path not in self._never_built and (
             is_cache
-            or (name == "target" and os.path.exists(os.path.join(above, "Cargo.toml")))
             or any(os.path.exists(os.path.join(path, mark)) for mark in _MARKS)
+            or (is_cargos and not self._holds_older_file(path))  # Its mark is yet to come.
         )
         has_built_name = not is_built and verdict and _BUILT_FOLDER.fullmatch(name)
         # A rule such as `data/*` does not say that `data/target` is a build's.
@@ -166,9 +167,6 @@ class Coverage(Ignoring):
         return any((now := status_of(file)) and now.st_ctime < self._run_started for file in files)
 
     def _tracked_in(self, folder: str) -> Set[str]:
-        """With the folders on the way to each."""
-        if self._top and folder not in self._tracked:
-            names = listed(self._root, "--literal-pathspecs", "ls-files", "-z", "--", folder)
-            paths = (self._root / os.fsdecode(name) for name in names.split(b"\0")[:-1])
-            self._tracked[folder] = {str(each) for path in paths for each in (path, *path.parents)}
-        return self._tracked.get(folder, frozenset())
+        if folder not in self._tracked:
+            self._tracked[folder] = with_folders(self._tracked_files("--", folder))
+        return self._tracked[folder]

@@ -18,13 +18,14 @@ from treadle.undo.store import Store
 from treadle.undo.versions import ABSENT, Change, Version
 
 _STATE = re.compile(
-    r"/\.git/((modules|worktrees)/((?!/refs/).)+/)?(?P<name>index|config|packed-refs"
+    r"/\.git/((modules|worktrees)/((?!/refs/).)+/)?(?P<name>index|info/sparse-checkout"
+    r"|config(\.worktree)?|packed-refs|sequencer(/.*)?"
     r"|(MERGE|CHERRY_PICK|REVERT)_HEAD|MERGE_(MSG|MODE|RR)|SQUASH_MSG|AUTO_MERGE)$"
 )
-_BRANCH_SECTION = re.compile(rb'(?m)^\[branch ".*\n([^\[\n].*\n)*')
+_BRANCH_SECTION = re.compile(rb'(?m)^(\[branch ".*\n)([^\[\n].*\n)*')
 _PACKED_REF = re.compile(rb"(?m)^(\w+ (\S+)\n(?:\^\w+\n)?)")
-
-_Entries = dict[bytes, bytes]
+_FLAGS = {"--skip-worktree": b"Ss", "--assume-unchanged": b"hs"}
+"""The tags that `ls-files -v` gives a path which has each."""
 
 
 def name_of(path: str) -> str:
@@ -40,9 +41,10 @@ def is_work(store: Store, change: Change, *, head_has_moved: bool) -> bool:
         return False
     before, after = (store.bytes_of(each) or b"" for each in (change.before, change.after))
     if name == "config":
-        return bool(before) and _BRANCH_SECTION.sub(b"", before) != _BRANCH_SECTION.sub(b"", after)
+        old_part = _BRANCH_SECTION.sub(lambda branch: branch[0] * (branch[1] in before), after)
+        return bool(before) and before != old_part
     if name == "packed-refs":
-        return bool(_packed(before).keys() - _packed(after).keys())
+        return bool(packed_refs(before).keys() - packed_refs(after).keys())
     if name == "index" and not head_has_moved:
         return _staged(store, change.path, change.before) != _staged(
             store, change.path, change.after
@@ -55,19 +57,24 @@ def carry(store: Store, change: Change, current: Version) -> Version | None:
     name = name_of(change.path)
     if name not in ("index", "packed-refs") or current == ABSENT:
         return merging.carry(store, change, current)
-    data = _restage(store, change, current) if name == "index" else _repack(store, change, current)
+    data = (
+        _restage(store, change, current)
+        if name == "index"
+        else _with_lost_refs(store, change, current)
+    )
     return None if data is None else replace(current, content=store.put(data))
 
 
-def _repack(store: Store, change: Change, current: Version) -> bytes:
+def _with_lost_refs(store: Store, change: Change, current: Version) -> bytes:
     """Refs are only added, so none moves."""
     base, wanted, now = (store.bytes_of(v) or b"" for v in (change.before, change.after, current))
-    lost = _packed(wanted).keys() - _packed(base).keys() - _packed(now).keys()
-    refs = _packed(wanted) | _packed(now)
-    return b"".join(refs[name] for name in sorted({*lost, *_packed(now)})) if lost else now
+    lost = packed_refs(wanted).keys() - packed_refs(base).keys() - packed_refs(now).keys()
+    refs = packed_refs(wanted) | packed_refs(now)
+    return b"".join(refs[name] for name in sorted({*lost, *packed_refs(now)})) if lost else now
 
 
-def _packed(data: bytes) -> _Entries:
+def packed_refs(data: bytes) -> dict[bytes, bytes]:
+    """Each ref's lines, by its name."""
     return {name: lines for lines, name in _PACKED_REF.findall(data)}
 
 
@@ -79,22 +86,28 @@ def _restage(store: Store, change: Change, current: Version) -> bytes | None:
     if base is None or wanted is None or now is None:
         return None
     due = [p for p in base | wanted if now.get(p) == base.get(p) != wanted.get(p)]
-    # Mode 0 removes a path at every stage.
-    removals = (b"0 %s\t%s\0" % (now[path].split()[1], path) for path in due if path in now)
-    lines = b"".join([*removals, *(wanted.get(path, b"") for path in due)])
+    # Mode 0 removes a path at every stage. Each line opens with a tag and a space.
+    removals = (b"0 %s\t%s\0" % (now[path][0].split()[2], path) for path in due if path in now)
+    additions = (line[2:] + b"\0" for path in due for line in wanted.get(path, ()))
+    updates = {"--index-info": b"".join([*removals, *additions])}
+    for option, tags in _FLAGS.items():
+        flagged = (path for path in due if path in wanted and wanted[path][0][:1] in tags)
+        updates[f"{option} --stdin"] = b"".join(path + b"\0" for path in flagged)
     with _index(store, current) as index:
-        done = _git(change.path, index, "update-index", "-z", "--index-info", stdin=lines)
-        return None if done is None else index.read_bytes()
+        for options, lines in updates.items():
+            command = ("update-index", "-z", *options.split())
+            if lines and _git(change.path, index, *command, stdin=lines) is None:
+                return None
+        return index.read_bytes()
 
 
-def _staged(store: Store, path: str, version: Version) -> _Entries | None:
+def _staged(store: Store, path: str, version: Version) -> dict[bytes, list[bytes]] | None:
     """Each path's lines: one, or up to three in a conflict. None if git cannot read them."""
     with _index(store, version) as index:
-        listing = _git(path, index, "ls-files", "--stage", "-z")
-    entries: _Entries = {}
+        listing = _git(path, index, "ls-files", "--stage", "-v", "-z")
+    entries: dict[bytes, list[bytes]] = {}
     for line in (listing or b"").split(b"\0")[:-1]:
-        name = line.partition(b"\t")[2]
-        entries[name] = entries.get(name, b"") + line + b"\0"
+        entries.setdefault(line.partition(b"\t")[2], []).append(line)
     return None if listing is None else entries
 
 

@@ -99,7 +99,18 @@ class Ignoring:
     @cached_property
     def _exceptions(self) -> set[str]:
         usual = [f"--exclude={name}/" for name in CACHES]
-        query = ("ls-files", "-z", "--cached", "--ignored", "--exclude-standard", *usual)
-        tracked = listed(self._root, *query).split(b"\0")[:-1] if self._top else []
-        paths = [*self._kept, *(self._root / os.fsdecode(name) for name in tracked)]
-        return {str(place) for path in paths for place in (path, *path.parents)}
+        ignored = self._tracked_files("--cached", "--ignored", "--exclude-standard", *usual)
+        return with_folders([*self._kept, *ignored])
+
+    def _tracked_files(self, *options: str) -> list[Path]:
+        """In the last commit too, since `git rm --cached` does not make a file a tool's."""
+        if self._top is None:
+            return []
+        query = ("--literal-pathspecs", "ls-files", "-z")
+        names = listed(self._root, *query, "--with-tree=HEAD", *options)
+        names = names or listed(self._root, *query, *options)  # There may be no commit yet.
+        return [self._root / os.fsdecode(name) for name in names.split(b"\0")[:-1]]
+
+
+def with_folders(paths: Iterable[Path]) -> set[str]:
+    return {str(place) for path in paths for place in (path, *path.parents)}

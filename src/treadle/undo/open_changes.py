@@ -159,7 +159,9 @@ class OpenChanges:
                 is_shared = keep == "copy" and status.st_nlink > 1
                 is_kept = not is_shared or self._store.large.part_from(status, self._limit)
                 if path not in self.paths:
-                    versions[path] = self._store.capture(path, keep, self._limit)
+                    is_live = status.st_size <= self._limit and is_open_for_writing(path, status)
+                    how: Keep = "copy" if is_live else keep  # A link would go on changing.
+                    versions[path] = self._store.capture(path, how, self._limit)
                 is_lost = not is_kept or versions.get(path) == LARGE
                 if is_lost and at_any_size is not None and path not in at_any_size:
                     raise TooLarge(path)
@@ -178,11 +180,11 @@ class OpenChanges:
         if _is_large(status) or (is_empty and opened.look is None and age < _EMPTY_SECONDS):
             return False
         has_ended = _look(status) != opened.look or age > _FAILED_SECONDS
-        return has_ended and _is_open_for_writing(path, status) is False
+        return has_ended and is_open_for_writing(path, status) is False
 
     def _may_go_on(self, path: str) -> bool:
         is_due = time.monotonic() - self.paths[path].since < _FAILED_SECONDS
-        is_open = _is_open_for_writing(path, status_of(path))
+        is_open = is_open_for_writing(path, status_of(path))
         return bool(is_open) or (is_due and _look(status_of(path)) == self.paths[path].look)
 
     def _has_changed(self, path: str) -> bool:
@@ -202,7 +204,7 @@ def version_now(store: Store, path: str) -> Version:
     return version if version == ABSENT or os.path.realpath(folder) == folder else ABSENT
 
 
-def _is_open_for_writing(path: str, status: os.stat_result | None) -> bool | None:
+def is_open_for_writing(path: str, status: os.stat_result | None) -> bool | None:
     """By any process; None if that cannot be told. Only such a file is refused a read lease."""
     if status is None or not stat.S_ISREG(status.st_mode):
         return False

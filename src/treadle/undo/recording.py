@@ -131,6 +131,12 @@ class Recording:
             if not self._state.busy and not self._open:
                 await self.end_run(announce=False)
 
+    async def start_run_for_jobs(self) -> None:
+        """After an undo. What they write from now on must not join a run that was taken back."""
+        if self._has_jobs():
+            async with self.step([], sweeps=False):
+                pass
+
     async def catch_up(self) -> None:
         """Record what jobs have written so far."""
         await self._finish(None)

@@ -43,16 +43,16 @@ def put_back_stashes(store: Store, changes: Iterable[Change]) -> list[str]:
         if not os.path.exists(path):  # Undo has moved that repository, or removed it.
             continue
         top = Path(path.removesuffix(_STASH))
-        left = _stashes(store, chain[-1].after)
+        left = stashes(store, chain[-1].after)
         present = listed(top, "stash", "list", "--format=%H").decode().split()
-        for commit, title in _stashes(store, chain[0].before).items():
+        for commit, title in stashes(store, chain[0].before).items():
             if commit not in left and commit not in present:
                 stored = git(top, "stash", "store", "--message", title, commit)
                 lines += [] if stored.returncode else [f"Put back your stash {commit[:12]}."]
     return lines
 
 
-def _stashes(store: Store, log: Version) -> dict[str, str]:
+def stashes(store: Store, log: Version) -> dict[str, str]:
     """Each one's commit and title, the oldest first."""
     text = os.fsdecode(store.bytes_of(log) or b"")
     return dict(re.findall(r"(?m)^\w+ (\w+) [^\t\n]*\t(.*)$", text))

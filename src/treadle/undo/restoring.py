@@ -1,23 +1,24 @@
 """Making changes to the disk: all is worked out first, and only then written.
 
 - A file is written whole or not at all, and never through a link.
-- A folder is removed only if it is empty, and a moved file only if it can go back.
+- A folder is removed only if it is empty, and a moved file only if it can go back (`belonging`).
 - A file that somebody saves between the planning and the writing is left alone.
 """
 
 import os
 import stat
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
+from functools import cache
 from itertools import takewhile
 
 from msgspec import Struct
 
 from treadle.host import files
-from treadle.undo import git_state, merging, repositories
+from treadle.undo import belonging, git_state, merging, repositories
 from treadle.undo.open_changes import status_of
 from treadle.undo.store import Damaged, Store
-from treadle.undo.versions import ABSENT, Cause, Change, Version, chains
+from treadle.undo.versions import ABSENT, LARGE, Cause, Change, Version, chains
 from treadle.undo.writing import Writing
 
 OVERLAP = "edited since, and the edits overlap"
@@ -40,8 +41,13 @@ class Plan(Struct):
     _real_folders: dict[str, bool] = {}
     _names: dict[str, dict[str, list[str]]] = {}
 
-    def add(self, wanted: Iterable[Change], spared: Collection[str] = ()) -> list[Change]:
-        """Plan these on top of what is planned, and return what that takes."""
+    def add(
+        self, wanted: list[Change], spared: Collection[str] = (), withheld: Iterable[Change] = ()
+    ) -> list[Change]:
+        """Plan these on top of what is planned, and return what that takes.
+
+        The user has `spared` some paths. What is `withheld` goes with these, but is not to be made.
+        """
         groups: dict[str, dict[str, list[Change]]] = {}
         for path, chain in chains(wanted).items():
             self._considered.add(path)
@@ -55,7 +61,9 @@ class Plan(Struct):
         added = [change for path, chain in ordinary.items() if (change := self._carry(path, chain))]
         for folder, group in groups.items():
             added += self._in_repository(folder, group)
-        added = self._sparing_only_copies([c for c in added if self._is_at_hand(c)], ordinary)
+        added = self._possible(added)
+        self._spare_what_belongs(added, [*(c for c in wanted if c.path in self.left), *withheld])
+        added = [c for c in added if c.path not in self.left or c.path in self.hopeless]
         self._planned |= {change.path: change.after for change in added}
         self.changes += added
         return added
@@ -103,6 +111,27 @@ class Plan(Struct):
             self._give_up(folder, "the repository has changed since")
         return allowed or []
 
+    def _possible(self, changes: list[Change]) -> list[Change]:
+        planned = {change.path: change.after for change in changes}
+        in_the_way = cache(lambda folder: self._in_the_way(folder, planned))
+        possible = []
+        for change in changes:
+            if change.after != ABSENT and (kind := in_the_way(change.path.rpartition(os.sep)[0])):
+                self.left[change.path] = f"cannot write: a folder above it is now a {kind}"
+            elif self._is_at_hand(change):
+                possible.append(change)
+        return possible
+
+    def _in_the_way(self, folder: str, planned: Mapping[str, Version]) -> str:
+        """The kind of what will be where this folder, or one above it, should be."""
+        above = os.path.dirname(folder)
+        if above == folder:
+            return ""
+        kind = (planned.get(folder) or self._current(folder, exact_case=False)).kind
+        if kind == "absent":
+            return self._in_the_way(above, planned)
+        return kind if kind in ("file", "link", "pipe") else ""
+
     def _is_at_hand(self, change: Change) -> bool:
         try:
             if change.after.is_stored and change.after.content != change.before.content:
@@ -112,15 +141,16 @@ class Plan(Struct):
             return False
         return True
 
-    def _sparing_only_copies(
-        self, changes: list[Change], wanted: dict[str, list[Change]]
-    ) -> list[Change]:
-        stuck = (wanted[path] for path in self.left if path in wanted)
-        homeless = {chain[-1].after.content for chain in stuck if chain[0].before == ABSENT}
-        for change in changes if homeless else ():
-            if change.before.kind == "file" and change.before.content in homeless:
-                self.left[change.path] = "it was moved here, and cannot go back"
-        return [c for c in changes if c.path not in self.left or c.path in self.hopeless]
+    def _spare_what_belongs(self, changes: list[Change], unmade: list[Change]) -> None:
+        lost = {
+            chain[-1].after
+            for chain in chains(unmade).values()
+            if chain[0].before == ABSENT
+            and (chain[-1].after.kind == "file" or chain[-1].after == LARGE)
+        }
+        for path in belonging.moved_files(self.store, lost, changes):
+            self.left[path] = "it was moved here, and cannot go back"
+        self.left = dict(belonging.torn_databases(changes, self.left)) | self.left
 
     def _give_up(self, path: str, why: str) -> None:
         self.left[path] = why

@@ -55,11 +55,12 @@ class Timeline(Struct):
                 if not any(map(self._has_work, runs)):
                     raise Missing
                 break
-        for place, run in enumerate(sorted(runs, key=lambda run: -run.used)):
+        for run in sorted(runs, key=lambda run: -run.used):
             if self._has_work(run):
                 return Shift(run, 0)
-            if run.level == 0 and self._remainder(run, with_offered=with_offered and place == 0):
+            if run.level == 0 and self._remainder(run, with_offered=with_offered):
                 return Shift(run, 0, is_retry=True)
+            with_offered &= run.level > 0  # Only what the last undo offered.
         return None
 
     def to_redo(self, marks: Marks) -> Shift | None:
@@ -85,9 +86,14 @@ class Timeline(Struct):
                 shifts.append(Shift(run, level))
             elif level != max(old.get(run_id, 0), 0):
                 raise Missing
+        retries = [
+            replace(shift, is_retry=True)
+            for shift in shifts
+            if shift.level == shift.run.level and self._remainder(shift.run, with_offered=False)
+        ]
         back = [shift for shift in shifts if shift.level < shift.run.level]
         back.sort(key=lambda shift: -shift.run.used)
-        return back + [shift for shift in shifts if shift.level > shift.run.level]
+        return retries + back + [shift for shift in shifts if shift.level > shift.run.level]
 
     def pruned(self, marks: Marks) -> set[str]:
         """The runs that were not undone, and now never can be."""
@@ -116,22 +122,28 @@ class Timeline(Struct):
 
     def perform(self, shifts: Sequence[Shift], choice: Choice) -> Outcome:
         """The way back is stored first. If this is cut short, doing it again completes it."""
-        store, plan, wanted = self.log.store, Plan(self.log.store), []
+        store, plan = self.log.store, Plan(self.log.store)
+        unmade: list[Change] = []
+        offered: list[list[Change]] = []
         with store.writing():
             for shift in shifts:
-                changes, asked = self._plan(plan, shift, choice)
-                wanted.append(asked)
+                changes, wanted = self._plan(plan, shift, choice)
+                offered.append([change for change in wanted if not _is_chosen(change, choice)])
+                is_last = shift is shifts[-1]
+                unmade += (
+                    c for c in wanted if _is_chosen(c, choice) and (is_last or c.path in plan.left)
+                )
                 if shift.level < shift.run.steps:
                     self.log.add(Step(shift.run.id, DETOUR), changes)
         plan.write()
-        conflicts = plan.left.keys() - plan.hopeless if len(shifts) == 1 else set()
-        offered = {c.path for asked in wanted for c in asked if not _is_chosen(c, choice)}
+        conflicts = plan.left.keys() - plan.hopeless
         if not plan.failed:
             with store.writing():
-                for shift, asked in zip(shifts, wanted, strict=True):
-                    rest = [c for c in asked if c.path in conflicts or not _is_chosen(c, choice)]
-                    self.log.set_level(shift.run, shift.level, rest)
-        return Outcome(plan, offered)
+                for shift, rest in zip(shifts, offered, strict=True):
+                    # All conflicts go to the last run, so that one retry takes them in order.
+                    due = [c for c in unmade if c.path in conflicts] if shift is shifts[-1] else []
+                    self.log.set_level(shift.run, shift.level, due + rest)
+        return Outcome(plan, {change.path for rest in offered for change in rest})
 
     def _has_work(self, run: Run) -> bool:
         return bool(chains(self._steps(run, 1, run.level)))
@@ -171,7 +183,8 @@ class Timeline(Struct):
         if shift.level < run.level == run.steps:  # An earlier undo may have been cut short.
             planned += plan.add(self._way_back(run), choice.spared)
         chosen = [change for change in wanted if _is_chosen(change, choice)]
-        return planned + plan.add(chosen, choice.spared), wanted
+        withheld = (change for change in wanted if not _is_chosen(change, choice))
+        return planned + plan.add(chosen, choice.spared, withheld), wanted
 
 
 def _is_chosen(change: Change, choice: Choice) -> bool:

@@ -29,7 +29,7 @@ _NOT_COVERED = "Dependencies, caches, build output and paths outside the project
 _PRUNED_ELSEWHERE = (
     "Another branch's snapshot is missing. If the files held its changes, they still do."
 )
-_OFFERED = "A job wrote to ignored files, which may hold your own data"
+_OFFERED = "Ignored files changed while a job ran, and may hold your own data"
 _VERBS = {"created": "restore", "modified": "revert", "deleted": "delete"}
 _GO_ON = (Option("stay", "No, I will settle them"), Option("skip", "Yes, undo the run before"))
 
@@ -103,7 +103,9 @@ class Undoing:
             advice += [_PRUNED_ELSEWHERE] if timeline.pruned(others) - new.keys() else []
             return Report.of(title, plan, self._workspace.root, advice)
 
-        return await self._do(work)
+        report = await self._do(work)
+        await self._recording.start_run_for_jobs()
+        return report
 
     async def diff(self, *, whole_session: bool) -> str:
         marks, root = self._marks(), self._workspace.root
@@ -228,6 +230,7 @@ class Undoing:
             conversation.add(Fact(MARK + run.id, shift.level or -abs(self._marks()[run.id])))
         if report.note:
             conversation.add(Note(report.note))
+        await self._recording.start_run_for_jobs()
         return report
 
 
