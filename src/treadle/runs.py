@@ -48,6 +48,9 @@ class Steps(Struct):
         self.compaction.before_run()
         self.tools.before_run()
         self.safety.trust.mention_ignored()
+        await self.tie_to_copy()
+
+    async def tie_to_copy(self) -> None:
         if note := await self.changes.before_run():
             self.workspace.add_note(note)
 
@@ -185,6 +188,10 @@ class Runs:
             yield
         finally:
             self._around = usual
+
+    async def tie_to_copy(self) -> None:
+        """Before work that is no run, so that `treadle apply` finds an isolated session's copy."""
+        await self._steps.tie_to_copy()
 
     def interrupt(self) -> None:
         self.interrupts += 1

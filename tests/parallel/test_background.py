@@ -275,3 +275,11 @@ async def test_an_editors_attachment_goes_with_a_command(treadle, server, projec
         await agent.prompt(session, blocks)
     asked = [request.text for request in server.side_requests if request.body]
     assert asked and all("The otter rule." in text for text in asked)
+
+
+def test_an_isolated_sessions_agent_comes_home_through_its_copy(treadle, server, project, home):
+    server.play(bash("touch new"), "Done.")
+    treadle("--isolate", "/bg Help.")
+    session = treadle("/agents apply help").out.rpartition("treadle apply ")[2][:10]
+    assert not os.listdir(project) and treadle.command("apply", session).code == 0
+    assert os.listdir(project) == ["new"] and not leftovers(home)

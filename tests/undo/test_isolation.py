@@ -323,7 +323,7 @@ def test_paths_that_change_their_kind_arrive_and_are_undone(treadle, project, tr
         treadle,
         bash(
             "rm -r file folder link; mkdir file link empty; touch file/x link/y folder;"
-            " chmod +x script; ln -s script pointer"
+            " chmod +x script; chmod 700 empty; ln -s script pointer"
         ),
     )
     after = tree(root)
@@ -337,6 +337,12 @@ def test_dependencies_that_only_the_copy_has_are_named(treadle, project):
     new = "node_modules/@me/new .venv/lib/python3/site-packages/rich-1.0.dist-info"
     isolated(treadle, bash(f"mkdir -p {new}; touch node_modules/@me/new/package.json code"))
     assert "in the project too: @me/new, rich-1.0\n" in treadle.command("apply").out
+
+
+@pytest.mark.parametrize("start", [("--isolate", "Install."), ("/bg Install.",)])
+def test_they_are_named_even_if_no_file_changed(treadle, server, start):
+    server.play(bash("mkdir -p node_modules/new; touch node_modules/new/package.json"), "Done.")
+    assert treadle(*start).err.count("in the project too: new\n") == 1
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -1,7 +1,9 @@
 """What the user can do with agents that work in copies of their own: `Session.agents`."""
 
 import asyncio
+import os
 from contextlib import suppress
+from pathlib import Path
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -17,7 +19,7 @@ from treadle.core.text import clip, did_you_mean
 from treadle.core.workspace import Workspace
 from treadle.models.models import Models
 from treadle.parallel.applying import Applying, Resolution
-from treadle.parallel.copies import diff_of
+from treadle.parallel.copies import diff_of, isolation_of
 from treadle.parallel.roster import Agent, Roster
 from treadle.parallel.runner import Runner, measure
 from treadle.runs import Runs
@@ -43,6 +45,7 @@ class Background(Struct):
             raise UsageError("Say what the agent is to do.")
         await self._models.connect()
         message = await self._composer.compose_aside(prompt)
+        await self._runs.tie_to_copy()
         self._runner.require_room()
         self._runner.send(agent := self._roster.add(prompt), message)
         return agent
@@ -141,7 +144,7 @@ class Background(Struct):
             return Report(f"{agent.name} has no changes to apply.")
         conversation, ask = self._workspace.conversation, asking_as(agent.name, self._workspace.ask)
         async with self._runner.opened(agent) as session:
-            applying = Applying(session)
+            applying, way_on = Applying(session), self._way_on(agent, isolation_of(session).project)
             resolution = conflicts or await applying.choose(ask)
             prompt = await applying.merge_prompt() if resolution == "agent" else None
             if not prompt:
@@ -156,7 +159,15 @@ class Background(Struct):
             self._roster.remove(agent)
         elif not report.left:
             self._roster.save(replace(agent, state="applied"))
-        return report
+        return replace(report, advice=(*report.advice, *way_on))
+
+    def _way_on(self, agent: Agent, target: Path) -> list[str]:
+        """An agent that an isolated session started applies to that session's copy."""
+        is_copy = target.is_relative_to(os.path.realpath(self._workspace.home / COPIES))
+        saved = self._runner.saved(agent)
+        if not (is_copy and saved) or target == self._workspace.root:
+            return []
+        return [f"That is an isolated copy. `treadle apply {saved.parent}` brings it home."]
 
     def _all(self) -> list[Agent]:
         return list(map(self._current, self._roster.read()))
@@ -181,7 +192,7 @@ class Background(Struct):
                 await measure(agent, live.session)
         elif not self._has_copy(agent):
             agent.files = ()
-        elif agent.state == "stopped" and self._runner.is_stored(agent):
+        elif agent.state == "stopped" and self._runner.saved(agent):
             async with self._runner.opened(agent):  # Its process may have been killed.
                 pass
 
@@ -191,4 +202,4 @@ class Background(Struct):
     def _is_deleted(self, agent: Agent) -> bool:
         """Whether the user has deleted its session."""
         has_more = agent.is_active or agent.unread or self._has_copy(agent)
-        return bool(agent.session_id) and not has_more and not self._runner.is_stored(agent)
+        return bool(agent.session_id) and not has_more and not self._runner.saved(agent)

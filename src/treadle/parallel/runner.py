@@ -63,11 +63,12 @@ class Runner(Struct):
     live: dict[str, Live] = {}
     _one_question: asyncio.Lock = field(default_factory=asyncio.Lock)
 
-    def is_stored(self, agent: Agent) -> bool:
-        return catalogue.by_id(self._database, agent.session_id) is not None
+    def saved(self, agent: Agent) -> catalogue.Saved | None:
+        """Its session, if that is stored."""
+        return catalogue.by_id(self._database, agent.session_id)
 
     def messages(self, agent: Agent) -> list[Message]:
-        saved = catalogue.by_id(self._database, agent.session_id)
+        saved = self.saved(agent)
         entries = Branch(self._database, saved).entries() if saved else []
         return [entry for entry in entries if isinstance(entry, Message)]
 
@@ -108,7 +109,7 @@ class Runner(Struct):
                 self._relay(agent, event)
 
         settings: Json = {"isolate": True, "check": self._workspace.settings.check}
-        resume = agent.session_id if self.is_stored(agent) else None
+        resume = agent.session_id if self.saved(agent) else None
         ask = partial(self._ask_for, agent)
         try:
             child = self._new_child(relay, settings, brief, name=agent.name, resume=resume, ask=ask)
@@ -143,6 +144,8 @@ class Runner(Struct):
                     result = await session.run(None)
                 finally:
                     live.session = None
+                if packages := await isolation_of(session).missing_packages():
+                    self._workspace.emit(Notice(f"{agent.name}: {packages}"))
             if result.error or not agent.unread:
                 return result
 

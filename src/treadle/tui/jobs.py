@@ -62,6 +62,7 @@ class Jobs(Struct):
         from treadle.tui.own_command import run_on_terminal
 
         session = self._session
+        await session.runs.tie_to_copy()
         async with session.safety.guard.sandbox.allow_unsandboxed_writes():
             code, output, unread = await run_on_terminal(
                 self._display, command, session.root, session.home

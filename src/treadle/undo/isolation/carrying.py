@@ -128,6 +128,8 @@ class Carrier(Struct):
                 return
             if _put(self._top / name, merge.project, merge.result):
                 applied.changes.add(change)
+                if merge.result == FOLDER:  # A private one stays private.
+                    (self._top / name).chmod((self._copy / name).stat().st_mode | stat.S_IRWXU)
         except OSError as error:
             applied.left[name] = f"cannot write: {error.strerror or error}"
             return

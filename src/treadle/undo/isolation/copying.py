@@ -69,7 +69,7 @@ def copy_project(
             elif entry.is_symlink():
                 redirected += [name] if _copy_link(name, move, base) else []
             else:
-                (copy / name).mkdir()
+                (copy / name).mkdir(entry.stat().st_mode | stat.S_IRWXU)
                 base.set(name, FOLDER)
             if len(names) > MAX_PATHS:
                 raise _too_large(top)

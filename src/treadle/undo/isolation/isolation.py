@@ -34,6 +34,7 @@ COPIES = "worktrees"
 Recorded = Callable[[list[str]], AbstractAsyncContextManager[None]]
 """Goes around writes to these paths, so that undo covers them."""
 _SEARCH_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH", "VIRTUAL_ENV")
+_PACKAGES = "Installed only in the copy, so install them in the project too"
 _DIFF_LIMIT = 2 << 20
 T = TypeVar("T")
 
@@ -42,6 +43,7 @@ class Isolation:
     def __init__(self, name: str, copy: PrivateCopy) -> None:
         self.name = name
         self._copy = copy
+        self._has_named_packages = False
         self._thread = ThreadPoolExecutor(1, "isolation")
 
     @classmethod
@@ -62,9 +64,17 @@ class Isolation:
         workdir.enter(copy.root, isolation._relocated)
         return isolation
 
+    @property
+    def project(self) -> Path:
+        """Where its work applies."""
+        return self._copy.project
+
     async def close(self, session_id: str, emit: Emit) -> None:
         try:
-            if held := await self._do(self._copy.close):
+            closed = await self._do(self._copy.close)
+            if closed.packages and not self._has_named_packages:
+                emit(Notice(_named(_PACKAGES, closed.packages)))
+            if held := closed.held:
                 way = "See" if held == UNAPPLIED else "To remove it, add --discard to"
                 text = f"Kept {self._copy.root}: it holds {held}."
                 emit(Notice(f"{text} {way} `treadle apply {session_id}`."))
@@ -91,6 +101,11 @@ class Isolation:
             return "".join(_diff(self._label(name), old, new) for name, old, new in shown)
 
         return redact(await self._do(make))
+
+    async def missing_packages(self, work: Work | None = None) -> str:
+        """What to tell the user, if the copy has installed some that the project lacks."""
+        copy, self._has_named_packages = self._copy, True
+        return _named(_PACKAGES, await self._do(lambda: copy.own_packages(work or copy.work())))
 
     async def conflicts(self) -> list[str]:
         """The files that `apply` would leave alone."""
@@ -124,21 +139,13 @@ class Isolation:
             title = "Nothing to apply."
             if any(mark < 0 for mark in marks_in(facts).values()):
                 advice.append("If you undid an apply, it is redo that brings it back.")
-        advice += await self._do(lambda: self._not_applied(work))
+        ignored = _named("Ignored, so not applied", map(self._label, work.ignored))
+        advice += filter(None, [ignored, await self.missing_packages(work)])
         if applied.left or work.ignored:
             advice.append(f"What was not applied is kept in {copy.root}.")
         merged = frozenset(map(self._label, applied.merged))
         left = {self._label(name): why for name, why in sorted(applied.left.items())}
         return Report(title, self._listing(applied.changes), merged, left, tuple(advice))
-
-    def _not_applied(self, work: Work) -> list[str]:
-        move = Relocation(self._copy.top, self._copy.copy)
-        packages = [name for folder in work.regenerable for name in move.installed(folder)]
-        lists = {
-            "Ignored, so not applied": list(map(self._label, work.ignored)),
-            "Installed only in the copy, so install them in the project too": packages,
-        }
-        return [f"{k}: {one_line(', '.join(sorted(v)), 400)}" for k, v in lists.items() if v]
 
     def _listing(self, changes: Iterable[Change]) -> tuple[FileChange, ...]:
         """A folder is listed only if nothing inside it is."""
@@ -180,6 +187,11 @@ def discard(home: Path, project: Path, links: list[str], name: str) -> None:
         with suppress(FileNotFoundError):
             PrivateCopy(copies / name, home, links).set_disposable(True)
     close_abandoned(copies, project, home, links)
+
+
+def _named(heading: str, names: Iterable[str]) -> str:
+    listing = ", ".join(sorted(names))
+    return listing and f"{heading}: {one_line(listing, 400)}"
 
 
 def _diff(name: str, old: Version, new: Version) -> str:

@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
+from msgspec import Struct
 
 from treadle.core.errors import UsageError
 from treadle.host.git import GitFailed, listed, repository_root
@@ -22,6 +23,7 @@ from treadle.undo.isolation.base import INDEX, Base, Version
 from treadle.undo.isolation.carrying import Applied, Carrier
 from treadle.undo.isolation.conflicts import Choice
 from treadle.undo.isolation.copying import copy_project
+from treadle.undo.isolation.link_dependencies import Relocation
 from treadle.undo.isolation.origin import Origin
 from treadle.undo.isolation.repository import Repository, Tip, head_of
 from treadle.undo.isolation.work import Change, Work, find_work
@@ -30,6 +32,13 @@ UNAPPLIED = "changes that are not applied"
 _USERS = "users.lock"
 _DISPOSABLE, _KEPT = "disposable", "kept"
 """Empty files that mark a copy's folder. It is "kept" while it is closed, and holds something."""
+
+
+class Closed(Struct):
+    held: str = ""
+    """What the copy was kept for."""
+    packages: list[str] = []
+    """Those that went with it, and that the project lacks."""
 
 
 class PrivateCopy:
@@ -68,17 +77,19 @@ class PrivateCopy:
             self._lease.release()
             raise
 
-    def close(self) -> str:
-        """Remove the copy, unless it is in use or something would be lost: then say what."""
+    def close(self) -> Closed:
+        """Remove the copy, unless it is in use or something would be lost."""
         try:
             if not self._lease.take():
-                return ""
-            is_wanted = self.copy.is_dir() and not (self._folder / _DISPOSABLE).exists()
-            if is_wanted and (held := self._holds()):
-                (self._folder / _KEPT).touch()
-                return held
+                return Closed()
+            packages = []
+            if self.copy.is_dir() and not (self._folder / _DISPOSABLE).exists():
+                if held := self._holds(work := self.work()):
+                    (self._folder / _KEPT).touch()
+                    return Closed(held)
+                packages = self.own_packages(work)
             self._remove()
-            return ""
+            return Closed(packages=packages)
         finally:
             self._lease.release()
 
@@ -108,6 +119,11 @@ class PrivateCopy:
     def work(self) -> Work:
         with self._base() as base:
             return self._work(base)
+
+    def own_packages(self, work: Work) -> list[str]:
+        """Those that are installed only in the copy."""
+        move = Relocation(self.top, self.copy)
+        return [name for folder in work.regenerable for name in move.installed(folder)]
 
     def versions(self) -> Iterator[tuple[str, Version, Version]]:
         """Each changed path's name, and what it held before and holds now."""
@@ -202,8 +218,7 @@ class PrivateCopy:
             return []
         return self._repository.new_tips(self._origin.settled | {self._origin.commit})
 
-    def _holds(self) -> str:
-        work = self.work()
+    def _holds(self, work: Work) -> str:
         try:
             if work.changes or self._new_tips():
                 return UNAPPLIED
