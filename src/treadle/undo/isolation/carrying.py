@@ -91,7 +91,7 @@ class Carrier(Struct):
 
     def _rename_edited(self, name: str, new_in_project: NewFiles) -> bool:
         new = new_in_project.successor(name, old := self.base.get(name))
-        if new is None or self._in_copy(new) != ABSENT:
+        if new is None or not _is_free(self._copy / new):
             return False
         _put(self._copy / new, ABSENT, self._in_copy(name))
         (self._copy / name).unlink()
@@ -103,7 +103,8 @@ class Carrier(Struct):
         old, edited = self.base.get(name), Version.at(self._top / name)
         if edited == old or not edited.is_file:
             return False
-        if (new := new_in_copy.successor(name, old)) is None:
+        new = new_in_copy.successor(name, old)
+        if new is None or not _is_free(self._top / new):  # The edit must be sure to come back.
             return False
         if (merged := Merge(old, edited, self._in_copy(new)).result) is None:
             return False
@@ -167,6 +168,12 @@ def in_stages(top: Path, changes: list[Change]) -> list[list[Change]]:
     later = {change for change in changes if not is_direct(top / change.name)}
     stages = [c for c in changes if c not in later], [c for c in changes if c in later]
     return [stage for stage in stages if stage]
+
+
+def _is_free(path: Path) -> bool:
+    """Whether a file can be made here without replacing anything."""
+    nearest = next(place for place in (path, *path.parents) if os.path.lexists(place))
+    return nearest != path and nearest.is_dir() and is_direct(path)
 
 
 def _put(path: Path, old: Version, new: Version) -> bool:
