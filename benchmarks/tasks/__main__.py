@@ -70,6 +70,7 @@ def _attempt(agent: str, name: str, chore: Chore, options: argparse.Namespace) -
     folder, home = place / "project", place / "home"
     chore.lay_out(folder)
     require(not chore.is_solved(folder, ""), f"The check of {name} passes with nothing done.")
+    chore.lay_out(folder)  # The check may have left something behind.
     shutil.rmtree(home, ignore_errors=True)
     home.mkdir()
     command, env = AGENTS[agent](chore, options, folder, home)

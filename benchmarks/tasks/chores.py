@@ -2,12 +2,14 @@
 
 import shutil
 import subprocess
+import tarfile
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
 
-from benchmarks.common import commit, save, source
+from benchmarks.common import ROOT, commit, save, source
 from benchmarks.tasks.jail import environment, jailed
 
 _CHECK_SECONDS = 60
@@ -44,14 +46,16 @@ class Chore(Struct, forbid_unknown_fields=True):
     tests: str = ""
     """A command that the agent could run too."""
     release: tuple[str, str] | None = None
-    """The name and version on PyPI of a project to work in."""
+    """The name and version of a project to work in."""
+    registry: Literal["pypi", "npm"] = "pypi"
     faults: list[tuple[str, str, str]] = []
     """Bugs to put into it: a file, its text, and what replaces that."""
 
     def lay_out(self, folder: Path) -> None:
         shutil.rmtree(folder, ignore_errors=True)
         if self.release:
-            shutil.copytree(source(*self.release), folder, ignore=shutil.ignore_patterns(".git"))
+            fetch = source if self.registry == "pypi" else _npm_source
+            shutil.copytree(fetch(*self.release), folder, ignore=shutil.ignore_patterns(".git"))
         for name, text in self.files.items():
             save(folder / name, text)
         for name, right, wrong in self.faults:
@@ -71,6 +75,18 @@ class Chore(Struct, forbid_unknown_fields=True):
             check=False,
         )
         return checked.returncode == 0
+
+
+def _npm_source(name: str, version: str) -> Path:
+    """A package as it is published. It is fetched once."""
+    folder = ROOT / "sources" / f"npm-{name}-{version}"
+    if not (folder / "package").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        command = ["npm", "pack", "--silent", f"{name}@{version}"]
+        packed = subprocess.check_output(command, cwd=folder, text=True).strip()
+        with tarfile.open(folder / packed) as archive:
+            archive.extractall(folder, filter="data")
+    return folder / "package"
 
 
 def load(name: str) -> dict[str, Chore]:

@@ -5,10 +5,10 @@ import random
 
 import pytest
 
-from treadle.small.finding import Excerpt
+from treadle.small.blocks import code_in, is_over
 from treadle.small.intent import Intent
-from treadle.small.merging import code_in, merged
-from treadle.small.source import Source
+from treadle.small.merging import merged
+from treadle.small.source import Excerpt, Source
 
 STACK = "class Stack:\n    def pop(self):\n        return 1\n"
 CLEAR = "def clear(self):\n    return 2\n"
@@ -98,3 +98,75 @@ def test_any_subset_of_definitions_changes_only_those(seed):
 def test_a_slip_in_copying_is_ignored_when_a_function_is_only_added():
     assert after(F + MAIN, f"{NEW_F}\n{G}\nprint(1)\n", "Add g.") == f"{F}\n\n{G}{MAIN}"
     assert after(F, f"{NEW_F}\n\n{G}", "Add g, and use it in f.") == f"{NEW_F}\n\n{G}"
+
+
+LIST = 'names = [\n  "a",\n  "b",\n  "c",\n  "d",\n]\n'
+CLASS = "class A {\n  f() {\n    return 1;\n  }\n}\n"
+IMPL = "struct A;\n\nimpl A {\n    fn f(&self) {}\n}\n"
+GO = "package a\n\nfunc f() {}\n\nfunc h() {}\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "lines", "code", "request_", "new"),
+    [
+        ("a.toml", LIST, (2, 3), '"a",\n"x",\n]\n', "Use x.", LIST.replace('"b"', '"x"')),
+        ("a.yml", "a: 1\nb: 2\nc: 3\n", None, "# ...\nc: 4\n", "Use 4.", "a: 1\nb: 2\nc: 4\n"),
+        ("a.txt", "a\nmilk\nb\n", None, "a\nb\n", "Delete milk.", "a\nb\n"),
+        (
+            "a.md",
+            "# Log\n\n## 1.7\n",
+            None,
+            "# Log\n\n## 1.8\n",
+            "Add 1.8 at the top.",
+            "# Log\n\n## 1.8\n\n## 1.7\n",
+        ),
+        ("a.ini", "envs = a\nb = 1\n", None, "envs = a, c\n", "Add c.", "envs = a, c\nb = 1\n"),
+        (
+            "a.js",
+            JS + EXPORTS,
+            None,
+            "function g() {}\nmodule.exports = { f, g };\n",
+            "Add g.",
+            JS + "\nfunction g() {}\n" + EXPORTS.replace("f", "f, g"),
+        ),
+        ("a.js", CLASS, None, "g() {}\n", "Add g.", CLASS[:-2] + "\n  g() {}\n}\n"),
+        (
+            "a.rs",
+            IMPL,
+            None,
+            "impl A {\n    fn g(&self) {}\n}\n",
+            "Add g.",
+            IMPL[:-2] + "\n    fn g(&self) {}\n}\n",
+        ),
+        (
+            "a.go",
+            GO,
+            None,
+            'import (\n\t"os"\n)\n\nfunc f() { os.Exit(1) }\n',
+            "Exit in f.",
+            GO.replace("func f() {}", 'import "os"\n\nfunc f() { os.Exit(1) }'),
+        ),
+    ],
+)
+def test_a_partial_reply_lands_in_its_place(name, old, lines, code, request_, new):
+    assert after(old, code, request_, name, lines) == new
+
+
+@pytest.mark.parametrize(
+    "reply", [NEW_F, f"```python\n# a.py\n{NEW_F}```", f"```sh\nls\n```\n```\n{NEW_F}```"]
+)
+def test_code_may_come_bare_or_under_its_files_name(reply):
+    assert code_in(reply, Excerpt(Source("a.py", F), 1, 2), []) == NEW_F
+
+
+@pytest.mark.parametrize(
+    ("reply", "is_enough"),
+    [
+        (f"```python\n{NEW_F}```\n{'It works now. ' * 5}", True),
+        (f"```python\n{F}```\n{'That is the old one. ' * 5}", False),
+        (f"```python\n{NEW_F * 9}", False),
+        ("```python\n" + "".join(f"assert f({n}) == {n}\n" for n in range(9)), True),
+    ],
+)
+def test_a_reply_is_cut_off_once_nothing_more_can_come_of_it(reply, is_enough):
+    assert is_over(reply, Excerpt(Source("a.py", F), 1, 2), []) == is_enough

@@ -181,9 +181,9 @@ def test_secrets_are_not_sent_and_not_lost(small, server, project):
     assert not any(secret in "".join(prompts(server)) for secret in (key, "hunter2"))
 
 
-def test_a_failed_command_is_planned_again(small, server, project):
-    shell = '{"do": "shell", "command": "%s"}'
-    server.play(shell % "mv calc.py lib/", shell % "mkdir lib && mv calc.py lib/")
+def test_a_failed_command_gives_way_to_a_script(small, server, project):
+    script = code("os.renames('calc.py', 'lib/calc.py')\n")
+    server.play('{"do": "shell", "command": "mv calc.py lib/"}', script)
     assert small("Move calc.py to lib.").code == 0
     assert (project / "lib/calc.py").exists()
     assert "`mv calc.py lib/` fails" in prompts(server)[-1]
@@ -191,7 +191,7 @@ def test_a_failed_command_is_planned_again(small, server, project):
 
 def test_asking_whether_tests_pass_changes_nothing(small, server, project):
     write(project / "test_calc.py", TEST)
-    server.play(edit("calc.py"), "They fail.")
+    server.play("They fail.")
     assert small("Run the tests and tell me if they pass.").out == "They fail.\n"
     assert "assert -1 == 3" in prompts(server)[-1]
     assert (project / "calc.py").read_text() == CALC
@@ -210,7 +210,7 @@ def test_a_command_that_would_empty_its_own_input_is_not_run(small, server, proj
     write(project / "names.txt", "b\na\n")
     shell = '{"do": "shell", "command": "%s"}'
     server.play(shell % "sort names.txt > names.txt", shell % "sort -o names.txt names.txt")
-    small("Sort the lines in names.txt.")
+    small("Put the lines of names.txt in order.")
     assert (project / "names.txt").read_text() == "a\nb\n"
 
 
@@ -256,3 +256,74 @@ def test_a_failing_test_of_the_very_function_must_pass(small, server, project):
 def test_giving_up_in_prose_is_a_failure(small, server):
     server.play(edit("calc.py"), *[code(CALC)] * 3, ANSWER)
     assert small("The sum of 1 and 2 comes out as -1.").code == 4
+
+
+def test_each_of_two_bugs_is_mended_where_its_failure_points(small, server, project):
+    write(project / "text.py", "def shout(a):\n    return a\n")
+    second = "\n\ndef test_shout():\n    assert shout('a') == 'A'\n"
+    write(project / "test_all.py", f"from text import shout\n{TEST}{second}")
+    server.play(code(FIXED), code("def shout(a):\n    return a.upper()\n"))
+    assert small("Get the tests green.").out.startswith("Changed calc.py, text.py.")
+
+
+def test_an_unrelated_failure_does_not_hide_the_one_that_matters(small, server, project):
+    write(project / "test_calc.py", f"def test_other():\n    assert 0\n\n\n{TEST}")
+    server.play(code(CALC.replace("a - b", "a * b")), code(FIXED))
+    assert small("add is wrong. Fix it.").out.endswith("fails, as it did before.\n")
+    assert (project / "calc.py").read_text() == FIXED
+
+
+def test_a_test_of_the_old_behaviour_neither_undoes_the_change_nor_is_bent(small, server, project):
+    old_test = TEST.replace("3", "-1")
+    write(project / "test_calc.py", old_test)
+    server.play(code(FIXED), code(FIXED))
+
+    finished = small("Make add return the sum.")
+
+    assert (finished.code, (project / "calc.py").read_text()) == (4, FIXED)
+    assert "assert 3 == -1" in finished.err
+    assert (project / "test_calc.py").read_text() == old_test
+
+
+def test_a_wrong_guess_in_a_new_test_is_left_out_and_reported(small, server, project):
+    test = "def test_double():\n    assert double(2) == 4\n"
+    server.play(code(f"{test}    assert double(0) == 1\n"))
+    finished = small("Write tests for double in test_calc.py.")
+    assert (project / "test_calc.py").read_text() == f"from calc import double\n\n{test}"
+    assert "Left out, since it fails: assert double(0) == 1" in finished.out
+
+
+def test_plain_deletions_and_replacements_need_no_model(small, server, project):
+    for name in ("a.yml", "b.md", "CHANGELOG.md"):
+        write(project / name, "host: old.test\n")
+
+    small("Delete the function double.")
+    small("Replace old.test with new.test everywhere.")
+
+    assert (project / "calc.py").read_text() == "def add(a, b):\n    return a - b\n"
+    texts = [(project / name).read_text() for name in ("a.yml", "b.md", "CHANGELOG.md")]
+    assert texts == ["host: new.test\n", "host: new.test\n", "host: old.test\n"]
+    assert not prompts(server)
+
+
+def test_a_script_that_fails_leaves_the_data_that_it_was_to_sort(small, server, project):
+    write(project / "names.txt", "b\na\n")
+    script = "out = open('script_result.tmp', 'w')\nout.writelines(%s(open('names.txt')))\n"
+    server.play(code(script % "sort"), code(script % "sorted"))
+    small("Sort the lines of names.txt.")
+    assert (project / "names.txt").read_text() == "a\nb\n"
+    assert not (project / "script_result.tmp").exists()
+
+
+def test_a_command_can_follow_a_change(small, server, project):
+    run = '{"do": "shell", "command": "python hi.py"}'
+    server.play(code("print(6 * 7)\n"), run)
+    assert small("Create hi.py, then run it.").out.endswith("`python hi.py` gives:\n42\n")
+
+
+def test_later_attempts_differ_by_temperature_rather_than_by_advice(small, server, project):
+    server.play(*[code(CALC)] * 24)
+    small("--attempts", "2", "Fix add.")
+    first_drafts = [each.json for each in server.requests if each.method == "POST"]
+    assert sum("temperature" not in each for each in first_drafts) == 1
+    assert not any("run the tests" in prompt for prompt in prompts(server))

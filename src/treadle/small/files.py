@@ -1,19 +1,20 @@
 """The files of one job. Each is read and changed by an ordinary call, which may be refused."""
 
 import os
-import re
 from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
 
-from treadle.core.errors import Halted, ToolError
+from treadle.core.errors import Halted
 from treadle.core.messages import Json, ToolResult
 from treadle.core.workspace import Workspace, resolve
 from treadle.host.diffs import split_lines
-from treadle.small.finding import Excerpt, Finder
-from treadle.small.source import Source
-from treadle.tools.document import Document
+from treadle.small.finding import Finder
+from treadle.small.source import Excerpt, Source, whole_word
+from treadle.tools.files.editing.syntax import new_error
+from treadle.tools.symbols.languages import language_of
 
 CallTool = Callable[[str, Json], Awaitable[ToolResult]]
-_LARGEST_EXCERPT = 8000
+LARGEST_EXCERPT = 8000
 
 
 class Files:
@@ -32,6 +33,11 @@ class Files:
         return [name for name, text in self._texts.items() if text != self._originals[name]]
 
     @property
+    def defined(self) -> set[str]:
+        """The names that the files on show define."""
+        return {each.path[-1] for shown in self.shown.values() for each in shown.source.symbols}
+
+    @property
     def has_news(self) -> bool:
         return bool(self._this_round)
 
@@ -46,26 +52,46 @@ class Files:
     def exists(self, name: str) -> bool:
         return os.path.exists(resolve(self._root, name))
 
-    async def show_only(self, names: Sequence[str]) -> list[Excerpt]:
-        self.shown = {
-            name: each for name in dict.fromkeys(names) if (each := await self.show(name))
-        }
+    def is_code(self, name: str) -> bool:
+        return language_of(name) is not None
+
+    async def show_only(self, found: Sequence[Excerpt], names: Sequence[str]) -> list[Excerpt]:
+        """The files of `names`. Of some, the part to show has been `found` already."""
+        before, self.shown = self.shown, {}
+        parts = {each.source.name: each for each in found}
+        for name in names:
+            if excerpt := parts.get(name) or self._excerpt(name):
+                await self._show(excerpt, before.get(name))
         return [each for each in self.shown.values() if each.text.strip()]
 
     async def show(self, name: str) -> Excerpt | None:
         """None unless it is text that the model may read."""
-        if not (source := self._load(name)):
-            return None
-        excerpt = self._finder.excerpt(source)
-        if len(excerpt.brief) > _LARGEST_EXCERPT:
-            return None
-        if excerpt != self.shown.get(name):
-            lines = {"offset": excerpt.first, "limit": excerpt.last - excerpt.first + 1}
-            result = await self._call("read", {"path": name} | ({} if excerpt.is_whole else lines))
-            if result.is_error:
-                return None
-        self.shown[name] = excerpt
-        return excerpt
+        before = self.shown.pop(name, None)
+        is_current = before and before.source == Source.load(self._root, name)
+        if excerpt := before if is_current else self._excerpt(name):
+            await self._show(excerpt, before)
+        return self.shown.get(name)
+
+    async def matching_lines(self) -> str:
+        """Those that the model may read, as grep would give them."""
+        passages, allowed = self._finder.best_passages(), set(self.shown)
+        for name, line in {each.name: each.line for each in passages}.items():
+            arguments = {"path": name, "offset": line, "limit": 1}
+            if name not in allowed and not (await self._call("read", arguments)).is_error:
+                allowed.add(name)
+        return "\n".join(each.label for each in passages if each.name in allowed)
+
+    async def _show(self, excerpt: Excerpt, before: Excerpt | None) -> None:
+        name = excerpt.source.name
+        lines = {"offset": excerpt.first, "limit": excerpt.last - excerpt.first + 1}
+        arguments = {"path": name} | ({} if excerpt.is_whole else lines)
+        is_allowed = excerpt == before or not (await self._call("read", arguments)).is_error
+        if is_allowed and len(excerpt.brief) <= LARGEST_EXCERPT:
+            self.shown[name] = excerpt
+
+    def _excerpt(self, name: str) -> Excerpt | None:
+        source = Source.load(self._root, name)
+        return self._finder.excerpt(source) if source else None
 
     async def save(self, old: Source, text: str) -> None:
         if self.exists(old.name):
@@ -73,11 +99,25 @@ class Files:
         else:
             await self._change("write", {"path": old.name, "content": text}, [(old, text)])
 
+    async def drop_assertion(self, name: str, number: int) -> str | None:
+        """That line, if it is an assertion of this job's that its test can do without."""
+        source = Source(name, self._texts.get(name, ""))
+        line = "".join(source.lines[number - 1 : number])
+        is_new = line.strip() not in (self._originals.get(name) or "")
+        text = "".join(source.lines[: number - 1] + source.lines[number:])
+        tests = [s for s in source.symbols if s.first < number <= s.last and s.kind == "function"]
+        has_others = any(source.code(each).count("assert") > 1 for each in tests)
+        if not (is_new and "assert" in line and has_others) or new_error(
+            Path(name), source.text, text
+        ):
+            return None
+        await self.save(source, text)
+        return line.strip()
+
     async def rename(self, names: Sequence[str], old: str, new: str) -> None:
         """As a whole word, in all of these files or none."""
-        word = re.compile(rf"(?<!\w){re.escape(old)}(?!\w)")
-        sources = filter(None, map(self._load, names))
-        await self._edit([(each, word.sub(new, each.text)) for each in sources])
+        word, sources = whole_word(old), filter(None, (Source.load(self._root, n) for n in names))
+        await self._edit([(each, word.sub(lambda _: new, each.text)) for each in sources])
 
     async def _edit(self, changes: list[tuple[Source, str]]) -> None:
         await self._change("edit", {"edits": [_replacement(*each) for each in changes]}, changes)
@@ -91,13 +131,6 @@ class Files:
             self._this_round.setdefault(old.name, old)
             self._texts[old.name] = text
             self.shown[old.name] = self._finder.excerpt(Source(old.name, text))
-
-    def _load(self, name: str) -> Source | None:
-        try:
-            document = Document.load(resolve(self._root, name))
-        except (ToolError, OSError):
-            return None
-        return None if document.data is None else Source(name, document.text.replace("\r\n", "\n"))
 
 
 def _replacement(old: Source, text: str) -> Json:

@@ -1,122 +1,107 @@
 """Finding the little code that a request is about. More would only distract a small model.
 
-A word counts for more the rarer it is, and for much more where it is a file's name or a definition.
+ripgrep narrows the project to a dozen files. Their passages are then ranked against each other.
 """
 
 import asyncio
 import math
 import re
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import PurePosixPath
 
-from msgspec import Struct
+from msgspec.structs import replace
 
 from treadle.core.errors import ToolError
 from treadle.core.workspace import Workspace
 from treadle.host import ripgrep
-from treadle.small import docstrings
-from treadle.small.source import Source, is_test
+from treadle.small.intent import Intent
+from treadle.small.passages import SHORT, Passage, Scorer
+from treadle.small.source import Excerpt, Source, is_test
+from treadle.small.terms import Term, terms_of
 from treadle.tools.search.scope import Scope
-from treadle.tools.symbols.parsing import Symbol
 
-SHORT_FILE = 2400
-"""Characters up to which a file is shown, and written, whole."""
 _TINY_PROJECT = 2000
-_MOST_FILES, _MOST_NAMED, _MOST_WORDS, _MOST_LISTED = 3, 6, 20, 25
-_LONGEST_PART, _WINDOW_LINES = 160, 16
-_NAMED, _DEFINED = 100, 4
-_DEFINITION = r"\b(def|class|function|func|fn|const|let|var|type|struct) +_*{0}\b|^_*{0}_* *[=:]"
-_ASIDE = r"\.(md|rst|txt|html|lock)$|(^|/)(docs?|examples?|vendor)/|PKG-INFO"
-_COMMON = set(
-    """a about add all also an and any are as at be bug but by call called can change code could
-    default do does each else file files fix for from function get give gives has have how if in
-    instead into is it its just let make many method more must new no not now of on one only or
-    other our out please project py return returns same set should so some than that the their them
-    then there these they this to up use used uses was we what when where which while who why will
-    with without would wrong you""".split()  # noqa: SIM905
+_MOST_FILES, _MOST_NAMED, _MOST_CANDIDATES = 3, 6, 14
+_MOST_LISTED, _MOST_SUGGESTED = 25, 6
+_MOST_LINES, _OVERVIEW_LINES, _TEST_LINES = 6, 25, 13
+_LARGEST_FILE = 1_000_000
+_NEAR = 0.7
+"""The share of the best score that a passage needs, to be shown as well."""
+_MARKED = 40
+"""The score of a line that a traceback or the request points to."""
+_DEFINITION = (
+    r"\b(def|class|function|func( \(.*?\))?|fn|const|let|var|type|struct) +_*{0}\w?\b"
+    r"|^_*{0}\w?_* *[=:]|^\s*(\w+ )*{0}\w?\(.*\{{$"
+)
+_PROSE = r"\.(md|rst|txt|html)$|(^|/)(docs?|examples?|bench\w*)/"
+_GENERATED = (
+    r"(\.egg-info|(^|/)(vendor|dist|node_modules))/|PKG-INFO|[.-]lock\b|\.(min\.js|map|po)$"
 )
 
 
-class Excerpt(Struct, frozen=True):
-    source: Source
-    first: int
-    last: int
-    """Lines count from 1."""
-
-    @property
-    def is_whole(self) -> bool:
-        return (self.first, self.last) == (1, len(self.source.lines))
-
-    @property
-    def text(self) -> str:
-        return "".join(self.source.lines[self.first - 1 : self.last])
-
-    @property
-    def brief(self) -> str:
-        """The text as the model sees it."""
-        is_cut = not self.is_whole and self.source.name.endswith(".py")
-        return docstrings.shortened(self.text) if is_cut else self.text
-
-    @property
-    def is_fragment(self) -> bool:
-        """It holds only some lines of a function."""
-        functions = (each for each in self.source.symbols if each.kind != "type")
-        return any(self.overlaps(each) and not self.holds(each) for each in functions)
-
-    def holds(self, symbol: Symbol) -> bool:
-        return self.first <= symbol.first and symbol.last <= self.last
-
-    def overlaps(self, symbol: Symbol) -> bool:
-        return self.first <= symbol.last and symbol.first <= self.last
-
-    def __str__(self) -> str:
-        place = "" if self.is_whole else f", lines {self.first}-{self.last}"
-        ending = PurePosixPath(self.source.name).suffix[1:]
-        language = {"py": "python", "js": "javascript", "md": "markdown"}.get(ending, ending)
-        return f"{self.source.name}{place}:\n```{language}\n{self.brief.rstrip()}\n```"
-
-
 class Finder:
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, task: Intent) -> None:
         self._root = workspace.root
         self._scope = Scope(workspace, workspace.root)
-        self._weights: dict[str, float] = {}
-        self._scores: Counter[str] = Counter()
-        self._definers: set[str] = set()
-        self._spellings: set[str] = set()
-        self._query = ""
+        self._task = task
+        self._terms: list[Term] = []
+        self._evidence = self._tried = ""
+        self._named: list[str] = []
+        self._likely: list[str] = []
+        self._passages: list[Passage] = []
+        self._tries: Counter[tuple[str, int]] = Counter()
         self.names: list[str] = []
         """Every file of the project."""
 
-    async def search(self, request: str, evidence: str) -> list[str]:
-        """The files to show, best first. Of `evidence`, only what looks like code counts."""
-        self.names, self._query = await self._scope.files("--glob=!*.pyc"), f"{request}\n{evidence}"
-        self._weights, scores = {}, dict.fromkeys(self.names, 0.0)
-        for word in _words(request, evidence):
-            await self._score(word, scores)
-        about_tests = re.search(r"(?i)\btests?\b", request)
-        for name in self.names:
-            if (is_test(name) and not about_tests) or re.search(_ASIDE, name):
-                scores[name] /= 2
-        named = self.named(request)[:_MOST_NAMED]
-        best = max(scores.values(), default=0)
-        for name in named:
-            scores[name] += _NAMED
-        self._scores = Counter(scores)
-        ranked = [name for name, _ in self._scores.most_common()]
-        if self.is_small and await asyncio.to_thread(self._is_tiny):
-            return ranked
-        near = [name for name in ranked if name not in named and scores[name] > best * 0.75]
-        near = [name for name in near if name in self._definers] if named else near
-        return list(dict.fromkeys([*named, *self.named(evidence), *near]))[
-            : max(_MOST_FILES, len(named))
-        ]
+    async def list_files(self) -> None:
+        self.names = await self._scope.files("--glob=!*.pyc")
+
+    async def search(self, evidence: str) -> list[Excerpt]:
+        """What to show, best first. `evidence` is what else is known, such as a failure."""
+        await self.list_files()
+        text, self._evidence = self._task.gist, evidence
+        named = self._named = self.named(text)[:_MOST_NAMED]
+        for path in self._task.paths:  # A file's name does not say where in it to look.
+            text = text.replace(path, "")
+        self._terms = terms_of(text, "\n".join([evidence, self._failing_tests(), self._tried]))
+        self._likely = await self._likely_files()
+        names = dict.fromkeys([*named, *self.named(evidence)[:_MOST_NAMED], *self._likely])
+        return await asyncio.to_thread(self._choose, list(names)) or self._overview()
+
+    def excerpt(self, source: Source) -> Excerpt:
+        """All of a short file. Of a long one, the passage that fits best."""
+        return _widened(self._ranked([source]))
+
+    def set_aside(self, excerpts: Sequence[Excerpt]) -> None:
+        """Changing them did not help, so the next search favours others, such as what they call."""
+        self._tries.update((e.source.name, 0 if e.is_whole else e.first) for e in excerpts)
+        self._tried = "\n".join(each.brief for each in excerpts if not each.is_whole)
+
+    def is_related(self, name: str) -> bool:
+        """Whether it helps to see it while changing another file. A mere rival does not."""
+        best = next((each for each in self._passages if each.name == name), None)
+        if name in self._named or (best and best.is_named and not self._evidence.strip()):
+            return True
+        return self.is_small and self.score(name) > 1
 
     def listing(self) -> list[str]:
         """All the files of a small project. Of a large one, the likeliest."""
-        if self.is_small:
-            return self.names
-        return sorted(name for name, _ in self._scores.most_common(_MOST_LISTED // 3))
+        return self.names if self.is_small else sorted(self._likely[:_MOST_SUGGESTED])
+
+    def best_passages(self) -> list[Passage]:
+        """Each is best for another line."""
+        best: dict[tuple[str, int], Passage] = {}
+        for each in (each for each in self._passages if each.score > 1):
+            best.setdefault((each.name, each.line), each)
+        return list(best.values())[:_MOST_LINES]
+
+    def score(self, name: str) -> float:
+        return next((each.score for each in self._passages if each.name == name), 0)
+
+    def label(self, name: str) -> str:
+        """Enough to choose a file by."""
+        return next((each.label for each in self._passages if each.name == name), name)
 
     @property
     def is_small(self) -> bool:
@@ -125,68 +110,120 @@ class Finder:
     async def holding(self, word: str) -> list[str]:
         return await self._matching("--fixed-strings", "--word-regexp", f"--regexp={word}")
 
-    def excerpt(self, source: Source) -> Excerpt:
-        """All of a short file. Of a long one, the definition or the lines that fit best."""
-        total = len(source.lines)
-        if len(source.text) <= SHORT_FILE:
-            return Excerpt(source, 1, total)
-        bonuses: dict[tuple[int, int], float] = {}
-        covered: set[int] = set()
-        for symbol in source.symbols:
-            span, bonus = (symbol.first, symbol.last), self._bonus(symbol)
-            is_long = symbol.last - symbol.first > _LONGEST_PART
-            is_long = is_long or len(Excerpt(source, *span).brief) > SHORT_FILE
-            if not is_long:
-                bonuses[span] = bonus
-                covered.update(range(symbol.first, symbol.last + 1))
-            elif symbol.kind == "type":  # Its start shows what a new method can use.
-                methods = (each for each in source.members(symbol) if each.kind == "function")
-                end = min(next(methods, symbol).last, symbol.first + _LONGEST_PART // 2)
-                bonuses[symbol.first, end] = bonus
+    def named(self, text: str) -> list[str]:
+        """For each path in the text, the least deep file that it could mean."""
+        words = (w.rstrip(".").removeprefix("./") for w in re.findall(r"[\w./-]*\w[\w./-]*", text))
+        named: list[str] = []
+        for word in dict.fromkeys(words):
+            if word.lower() in ("readme", "changelog", "makefile", "dockerfile", "gitignore"):
+                fits = [n for n in self.names if re.fullmatch(rf"(?i)\.?{word}(\.\w+)?", n)]
+            elif not word.isalpha() or not word.islower():
+                end = "/" + word.removeprefix(f"{self._root.as_posix()}/")
+                fits = [n for n in self.names if f"/{n}".endswith(end) or _bare(n) == word]
             else:
-                for first in range(symbol.first, symbol.last, _WINDOW_LINES // 2):
-                    bonuses[first, min(first + _WINDOW_LINES, symbol.last)] = bonus
-        for first in range(1, total + 1, _WINDOW_LINES // 2):
-            if first not in covered:
-                bonuses.setdefault((first, min(first + _WINDOW_LINES - 1, total)), 0)
+                continue
+            named += sorted(fits, key=lambda name: name.count("/"))[:1]
+        return list(dict.fromkeys(named))
+
+    async def _likely_files(self) -> list[str]:
+        scores = dict.fromkeys(self.names, 0.0)
+        stems = {name: PurePosixPath(name).stem for name in self.names}
+        for term in self._terms:
+            holders, definers = await asyncio.gather(
+                self._matching("--ignore-case", f"--regexp={term.pattern}"),
+                self._matching("--ignore-case", f"--regexp={_DEFINITION.format(term.pattern)}"),
+            )
+            namesakes = [name for name, stem in stems.items() if term.is_in(stem)]
+            weight = math.log(1 + len(self.names) / (len(holders) or 1)) * (1 + term.is_exact)
+            for names, share in ((holders, 1.0), (definers, 4), (namesakes, 2)):
+                for each in scores.keys() & names:
+                    scores[each] += weight * (share if share == 1 else share / len(names) ** 0.5)
+        ranked = sorted(self.names, key=lambda name: -scores[name] * self._standing(name))
+        return ranked if self.is_small else [n for n in ranked[:_MOST_CANDIDATES] if scores[n]]
+
+    def _choose(self, names: Sequence[str]) -> list[Excerpt]:
+        named = self._named
+        loaded = (Source.load(self._root, name) for name in names if self._is_modest(name))
+        sources = [source for source in loaded if source]
+        passages = self._ranked(sources)
+        by_file: dict[str, list[Passage]] = {name: [] for name in named}
+        for passage in passages:
+            by_file.setdefault(passage.name, []).append(passage)
+        self._passages = passages
+        if self.is_small and sum(len(source.text) for source in sources) <= _TINY_PROJECT:
+            return [_widened(each) for each in by_file.values() if each]
+        bests = [each[0] for name, each in by_file.items() if name not in named]
+        least = max((each.score for each in bests if not is_test(each.name)), default=0) * _NEAR
+        near = [each for each in bests if each.score > least]
+        if named and not all(map(is_test, named)):  # Only what the named files may need.
+            own = max((each.score for each in passages if each.name in named), default=0)
+            near = [each for each in near if each.is_named and each.score > own]
+        chosen = [*named, *(each.name for each in near)][: max(_MOST_FILES, len(named))]
+        return [_widened(by_file[name]) for name in chosen if by_file[name]]
+
+    def _overview(self) -> list[Excerpt]:
+        """The start of the README, for a question about the whole."""
+        asked = self._task.is_question and self._task.says(r"\b(project|repo\w*|library|package)\b")
+        sources = (Source.load(self._root, name) for name in self.named("readme" * asked))
+        return [Excerpt(each, 1, min(_OVERVIEW_LINES, len(each.lines))) for each in sources if each]
+
+    def _ranked(self, sources: Sequence[Source]) -> list[Passage]:
+        scorer, ranked = Scorer(self._terms, sources), []
+        for source in sources:
+            marks = self._marks(source)
+            for_file = scorer.for_words(PurePosixPath(source.name).stem)
+            for_file += _MARKED / 4 * (source.name in self._named)
+            empty = Passage(Excerpt.whole(source), None)
+            for passage in scorer.passages(source, list(marks)) or [empty]:
+                first, last = passage.excerpt.first, passage.excerpt.last
+                score = passage.score + for_file
+                score += sum(bonus for line, bonus in marks.items() if first <= line <= last)
+                tries = self._tries[source.name, first] + self._tries[source.name, 0]
+                score *= self._standing(source.name) * 0.5**tries
+                is_setting = passage.symbol and passage.symbol.kind == "value"
+                score *= 1.5 if is_setting and self._task.sets_a_value else 1
+                ranked.append(replace(passage, score=score))
+        return sorted(ranked, key=lambda passage: -passage.score)
+
+    def _marks(self, source: Source) -> dict[int, float]:
+        """Lines that matter for their place. With nothing else to go by, that is the last."""
+        task, end = self._task, len(source.text.rstrip("\n").split("\n"))
+        marks: dict[int, float] = {end: 0.01} if source.lines else {}
+        if source.lines and source.name in self._named:
+            is_news = task.adds and re.search(r"(?i)change|history|news", source.name)
+            if task.means_the_top or (is_news and not source.symbols):
+                marks[1] = _MARKED
+            elif task.means_the_end and not source.symbols:
+                marks[end] = _MARKED
+        frames = re.findall(r'([\w.-]+)(?::|", line )\d', self._evidence)
+        is_innermost = frames[-1:] == [PurePosixPath(source.name).name]
+        return marks | dict.fromkeys(self._blamed(source), _MARKED * (1 + is_innermost))
+
+    def _standing(self, name: str) -> float:
+        """How likely a file of its kind is meant."""
+        if re.search(_GENERATED, name):
+            return 0.1
+        if is_test(name):
+            return 1 if self._task.is_about_tests else 0.4
+        return 0.4 if re.search(_PROSE, name) and not self._task.is_about_prose else 1
+
+    def _blamed(self, source: Source) -> list[int]:
+        """The last of its lines that the request or the evidence points to, if any."""
         base = re.escape(PurePosixPath(source.name).name)
-        blamed = re.findall(rf'\b{base}(?::|", line )(\d{{1,9}})', self._query)[-1:]
+        known = f"{self._task.text}\n{self._evidence}"
+        numbers = map(int, re.findall(rf'\b{base}(?::|", line )(\d{{1,9}})', known)[-1:])
+        return [number for number in numbers if 0 < number <= len(source.lines)]
 
-        def fit(span: tuple[int, int]) -> float:
-            text = Excerpt(source, *span).brief.lower()
-            found = sum(weight for word, weight in self._weights.items() if word in text)
-            found += sum(_NAMED for line in blamed if span[0] <= int(line) <= span[1])
-            return found + bonuses[span] - len(text) / SHORT_FILE
+    def _failing_tests(self) -> str:
+        """The lines that lead up to a failure, since they call the code that is at fault."""
+        tests = [name for name in self.named(self._evidence)[:_MOST_NAMED] if is_test(name)]
+        sources = filter(None, (Source.load(self._root, name) for name in tests))
+        starts = (each.lines[:number] for each in sources for number in self._blamed(each))
+        return "".join(line for lines in starts for line in lines[:-_TEST_LINES:-1])
 
-        return Excerpt(source, *max(bonuses, key=fit))
-
-    def _bonus(self, symbol: Symbol) -> float:
-        """A method that is named with its class beats the class, which beats its other methods."""
-        weights = {word.replace("_", ""): weight for word, weight in self._weights.items()}
-        *owners, own = (weights.get(part.lower().replace("_", ""), 0) for part in symbol.path)
-        parts = sum(weights.get(part, 0) for part in symbol.path[-1].lower().split("_"))
-        own *= 1 + (symbol.path[-1] in self._spellings)
-        return (own * _DEFINED or parts) + sum(owners) * (_DEFINED if own else _DEFINED * 0.6) + 0.1
-
-    async def _score(self, word: str, scores: dict[str, float]) -> None:
-        name = re.escape(word).replace("_", "_?").replace("\\ ", " ")
-        holders, definers, exact = await asyncio.gather(
-            self._matching("--ignore-case", f"--regexp={name}"),
-            self._matching("--ignore-case", f"--regexp={_DEFINITION.format(name)}"),
-            self._matching(f"--regexp={_DEFINITION.format(name.replace('_?', '_'))}"),
-        )
-        if not holders:
-            return
-        weight = math.log(1 + len(self.names) / len(holders)) * (1 + _is_code(word))
-        self._weights[word.lower()] = weight
-        if exact and _is_code(word):  # `ttl_cache` is not `TTLCache`, where there are both.
-            definers = exact
-            self._spellings.add(word)
-        self._definers.update(definers if _is_code(word) else ())
-        namesakes = [n for n in self.names if PurePosixPath(n).stem.lower() == word.lower()]
-        for names, share in ((holders, 1.0), (definers, _DEFINED), (namesakes, _DEFINED / 2)):
-            for each in scores.keys() & names:
-                scores[each] += weight * (share if share == 1 else share / len(names) ** 0.5)
+    def _is_modest(self, name: str) -> bool:
+        path = self._root / name
+        return path.is_file() and path.stat().st_size <= _LARGEST_FILE
 
     async def _matching(self, *arguments: str) -> list[str]:
         try:
@@ -195,34 +232,21 @@ class Finder:
             return []
         return await self._scope.visible(ripgrep.names_in(found))
 
-    def named(self, text: str) -> list[str]:
-        """For each path in the text, the least deep file that it could mean."""
-        paths = (
-            path.rstrip(".").removeprefix("./") for path in re.findall(r"[\w./-]*\w[\w./-]*", text)
-        )
-        named: list[str] = []
-        for path in dict.fromkeys(
-            path for path in paths if not path.isalpha() or not path.islower()
-        ):
-            end = "/" + path.removeprefix(f"{self._root.as_posix()}/")
-            fits = [n for n in self.names if f"/{n}".endswith(end) or n.rpartition(".")[0] == path]
-            named += sorted(fits, key=lambda name: name.count("/"))[:1]
-        return named
 
-    def _is_tiny(self) -> bool:
-        return sum((self._root / name).stat().st_size for name in self.names) <= _TINY_PROJECT
+def _widened(passages: Sequence[Passage]) -> Excerpt:
+    """The best of one file's passages, with the other definitions that the request names."""
+    best, *rest = passages
+    excerpt = best.excerpt
+    if len(excerpt.source.text) <= SHORT:
+        return Excerpt.whole(excerpt.source)
+    for other in rest if best.is_definition else ():
+        if other.symbol and other.is_named and other.score > best.score * _NEAR / 2:
+            wider = replace(excerpt, others=(*excerpt.others, other.symbol))
+            is_apart = not excerpt.overlaps(other.symbol) and not excerpt.holds(other.symbol)
+            if is_apart and other.is_definition and len(wider.brief) <= SHORT / 2:
+                excerpt = wider
+    return excerpt
 
 
-def _words(request: str, evidence: str) -> list[str]:
-    pattern = r"(?<!to )(?<![\d.])\d+(?:\.\d+)+|[A-Za-z_]\w+|\d{3,}"
-    called = re.findall(r"(?m)^[E> ].*?\b([A-Za-z_]\w+)\(", evidence)
-    words = [word for word in re.findall(pattern, request) if word.lower() not in _COMMON]
-    words.sort(key=_is_code, reverse=True)
-    quoted = [text for _, text in re.findall(r"""(?<!\w)(['"`])([^'"`\n]{4,80})\1""", request)]
-    pairs = re.findall(r"\b(?=([a-z]+) ([a-z]+)\b)", request.lower())
-    joined = ["_".join(pair) for pair in pairs if not _COMMON.intersection(pair)]  # As in code.
-    return list(dict.fromkeys([*called[:4], *quoted, *words, *joined]))[:_MOST_WORDS]
-
-
-def _is_code(word: str) -> bool:
-    return bool(re.search(r"[_\W]|[a-z][A-Z]|[A-Z]{2}", word))
+def _bare(name: str) -> str:
+    return name.rpartition(".")[0]

@@ -5,25 +5,44 @@ mistake copies it. A job never ends well on an unmade change, or on a test that 
 """
 
 from pathlib import PurePosixPath
+from typing import Literal
+
+from msgspec.structs import replace
 
 from treadle.core.errors import Halted, Stuck
 from treadle.core.messages import Json
-from treadle.core.text import clip
+from treadle.core.text import clip, one_line
 from treadle.core.workspace import Workspace
-from treadle.small import plans, trials
+from treadle.small import imports, plans, trials
 from treadle.small.chat import Chat
 from treadle.small.files import CallTool, Files
-from treadle.small.finding import SHORT_FILE, Excerpt, Finder
-from treadle.small.plans import Menu, Plan
-from treadle.small.source import Source, is_test
+from treadle.small.finding import Finder
+from treadle.small.merging import without
+from treadle.small.passages import SHORT
+from treadle.small.planning import Planner
+from treadle.small.plans import Plan
+from treadle.small.source import Excerpt, Source, is_test, mentions
 from treadle.small.task import Task
-from treadle.small.writing import written
+from treadle.small.writing import Writer
 
-ROUNDS = 4
-_ANSWERING = "You are Treadle, a coding assistant in the user's project. Answer briefly."
+_MOST_ROUNDS, _MOST_FAILED_ROUNDS = 8, 4
+_Outcome = Literal["done", "further", "failed", "hopeless"]
+_ANSWERING = "You are Treadle, a coding assistant in the user's project."
+_BRIEF = "Answer briefly."
 _UNCHANGED = "The last attempt changed nothing."
-_MOST_RENAMED_FILES = 50
 _OUTPUT_SIZE = 2000
+
+
+async def do(task: Task, workspace: Workspace, chat: Chat, call: CallTool) -> str:
+    """The final answer. Each step of the request is a job that knows of those before it."""
+    chat.images, answers = task.images, list[str]()
+    if task.objection or task.is_another_try:
+        chat.vary()
+    for step in task.steps:
+        chat.say("\n" * bool(answers))
+        answers.append(await Job(replace(task, text=step), workspace, chat, call).do())
+        task = replace(task, earlier=f"User: {step}\nYou: {answers[-1]}", objection="")
+    return "\n".join(answers)
 
 
 class Job:
@@ -32,138 +51,133 @@ class Job:
         self._workspace = workspace
         self._chat = chat
         self._call = call
-        self._finder = Finder(workspace)
+        self._finder = Finder(workspace, task)
         self._files = Files(workspace, self._finder, call)
+        self._planner = Planner(task, workspace.root, chat, self._finder, self._files)
+        self._writer = Writer(chat, task)
         self._trial = trials.Trial(call)
         self._problem = task.objection
         """What the next round has to put right."""
+        self._contradictions: list[frozenset[str]] = []
         self._outputs: list[str] = []
-        self._ran: list[str] = []
 
     async def do(self) -> str:
-        """The final answer."""
-        await self._finder.search("", "")
-        command = trials.for_complaint(self._task, self._workspace.root, self._finder.names)
-        self._problem = await self._trial.reproduce(command) or self._problem
-        self._chat.images = self._task.images
-        if self._task.objection:
-            self._chat.vary()
-        for is_retry in map(bool, range(ROUNDS)):
-            plan = await self._plan()
-            if plan.is_question and is_retry:  # It has given up.
+        task, trial = self._task, self._trial
+        await self._finder.list_files()
+        command = trials.for_complaint(task, self._workspace.root, self._finder.names)
+        if command and (task.is_command or task.is_question):
+            await self._run("bash", {"command": command})
+            await self._planner.look("\n".join(self._outputs))
+            return await self._answer() if task.is_question else await self._report()
+        await trial.reproduce(command)
+        self._problem = str(trial.failures) or self._problem
+        failures = 0
+        for number in range(_MOST_ROUNDS):
+            plan = await self._planner.plan(self._problem, trial)
+            if plan.is_question and number and not task.is_question:  # It has given up.
                 break
             if plan.is_question:
-                if plan.call:
-                    await self._run(*plan.call)
-                self._outputs += [self._trial.verdict] if command and not self._problem else []
-                return await self._answer()
-            self._problem = await self._carry_out(plan)
-            if not self._problem:
+                if not plan.call or await self._run(*plan.call) or number or task.is_command:
+                    return await self._answer()
+                self._problem, outcome = self._outputs.pop(), "failed"
+            elif (outcome := await self._carry_out(plan)) == "done":
                 return await self._report()
-            self._chat.vary()
+            failures += outcome != "further"
+            if failures == _MOST_FAILED_ROUNDS or outcome == "hopeless":
+                break
+            if outcome == "failed":
+                self._chat.vary()
+                self._writer.change_style()
         raise Stuck(f"The model did not get there. {self._summary()}")
 
-    async def _plan(self) -> Plan:
-        task, files = self._task, self._files
-        evidence = "\n".join([self._problem, task.attached, *files.changed, task.earlier])
-        excerpts = await files.show_only(await self._finder.search(task.text, evidence))
-        menu = await self._menu()
-        if self._trial.is_reproduced and not task.is_question and len(menu.files) == 1:
-            return Plan(files=menu.files)
-        if plan := menu.only_choice:
-            return plan
-        prompt = task.prompt([*excerpts, self._other_files()], self._problem)
-        self._chat.restart(f"{plans.SYSTEM}\n{menu.manual()}".strip(), plans.EXAMPLES)
-        for _ in range(2):
-            if plan := menu.read(await self._chat.ask("plan", prompt, menu.schema())):
-                return plan
-            self._chat.vary()
-            prompt = "That would not work. Find another way, and reply in JSON like before."
-        if not task.is_order:
-            return Plan(is_question=True)
-        raise Stuck("The model gave no usable plan. Name the files, or try --profile standard.")
+    async def _carry_out(self, plan: Plan) -> _Outcome:
+        files, trial, known = self._files, self._trial, self._finder.names
+        targets = [files.shown[name] for name in plan.files if name in files.shown]
+        if names := [*plan.files, *plan.renamed]:
+            command = trials.for_changes(self._workspace.root, known, names)
+            await trial.watch(command, self._subjects(targets))
+            self._problem = self._problem or str(trial.failures)
+        files.begin_round()
+        before = trial.failures
+        if failure := await self._change(plan):
+            self._finder.set_aside(targets)
+            self._problem = failure
+            return "failed"
+        if new := [name for name in files.changed if is_test(name) and name not in known]:
+            trial.switch_to(trials.for_changes(self._workspace.root, new, new))
+        while await trial.run() and not before and await self._drop_wrong_guess():
+            pass
+        if not trial.failures:
+            self._problem = ""
+            return "done"
+        outcome = self._judge(before)
+        if outcome == "failed":
+            self._finder.set_aside(targets if before else [])
+            await files.revert_round()
+            trial.failures = before
+        else:
+            self._problem = str(trial.failures)
+        return outcome
 
-    async def _menu(self) -> Menu:
-        task, files = self._task, self._files
-        new = [name for name in task.paths if not self._finder.named(name)]
-        is_open = self._finder.is_small or self._problem or not files.shown
-        listed = self._finder.listing() if is_open else []
-        names = list(dict.fromkeys([*files.shown, *listed, *new]))
-        if self._protects_tests:
-            names = [name for name in names if not is_test(name)]
-        elif files.changed and all(map(is_test, files.changed)):
-            names = files.changed  # New tests must not bend the code.
-        elif not self._problem:
-            names = task.in_scope(names, self._finder.named(task.text), new)
-        old_names, new_names = task.renaming if not files.changed else ([], [])
-        return Menu(
-            names,
-            any_file=not names or (not new and not self._problem and task.may_create),
-            old_names=[name for name in old_names if await self._renamed_in(name)],
-            new_names=new_names,
-            task=task,
-        )
+    async def _drop_wrong_guess(self) -> bool:
+        """Whether a failing assertion that the model has just made up could be taken out."""
+        if self._task.wants_a_failing_test or not all(map(is_test, self._files.changed)):
+            return False
+        name, _, number = min(self._trial.failures.places).partition(" ")[0].rpartition(":")
+        line = await self._files.drop_assertion(name, int(number)) if number.isdigit() else None
+        self._outputs += [f"Left out, since it fails: {line}"] if line else []
+        return bool(line)
 
-    @property
-    def _protects_tests(self) -> bool:
-        """Or the model would make them pass by changing what they expect."""
-        is_about_them = self._task.says(r"\b(update|outdated|stale|test is wrong)\b")
-        return self._trial.is_reproduced and not is_about_them
+    def _judge(self, before: trials.Failures) -> _Outcome:
+        """A change after which tests fail."""
+        task, now = self._task, self._trial.failures
+        if before:
+            return "further" if now.are_further_than(before) else "failed"
+        if task.wants_a_failing_test:
+            return "hopeless"
+        if now.are_of_results and not task.may_change_tests:
+            # Shown the failure, the model would undo what was asked. So it starts again, and if
+            # the same tests object, they likely describe the very behaviour that was to change.
+            if now.places in self._contradictions:
+                return "hopeless"
+            self._contradictions.append(now.places)
+            return "failed"
+        return "further"
 
-    async def _renamed_in(self, name: str) -> list[str]:
-        """The files in which a name is to change: none, unless it is defined outside a function."""
-        if name not in self._defined():
-            return []
-        holders = await self._finder.holding(name)
-        return holders if len(holders) <= _MOST_RENAMED_FILES else []
+    def _subjects(self, targets: list[Excerpt]) -> list[str]:
+        """The definitions that the request is about."""
+        shown = [s for each in targets for s in each.source.symbols if each.holds(s)]
+        suspects = [each.path[-1] for each in shown] if self._task.reports_fault else []
+        return [*filter(self._task.names, self._files.defined), *suspects]
 
-    def _defined(self) -> set[str]:
-        shown = (excerpt.source for excerpt in self._files.shown.values())
-        return {each.path[-1] for source in shown for each in source.symbols}
-
-    async def _carry_out(self, plan: Plan) -> str:
-        """What is still wrong, if anything."""
-        files, trial = self._files, self._trial
-        renamed = await self._renamed_in(plan.rename[0]) if plan.rename else []
-        known = self._finder.names
-        if names := [*plan.files, *renamed]:
-            subjects = list(filter(self._task.names, self._defined()))
-            await trial.watch(trials.for_changes(self._workspace.root, known, names), subjects)
-            self._problem = self._problem or (trial.last if trial.is_reproduced else "")
+    async def _change(self, plan: Plan) -> str:
+        """Why it could not be made, if so."""
         if plan.call and not await self._run(*plan.call):
             return self._outputs.pop()
         if plan.call and not plan.files and (unmade := self._unmade()):
+            self._planner.command_failed()
             return f"{self._outputs.pop()}\nBut {unmade} is missing or empty."
-        files.begin_round()
         if plan.rename:
-            await files.rename(renamed, *plan.rename)
+            await self._files.rename(plan.renamed, *plan.rename)
         names = await self._left_to_edit(plan) if plan.call else list(plan.files)
         for name in sorted(names, key=self._turn):
-            has_changed = await self._write(name, must=len(plan.files) == 1 and not plan.call)
-            if has_changed and trial.is_reproduced and not await trial.problem():
-                return ""
-        if not plan.call and not files.has_news:
-            return self._problem or _UNCHANGED
-        if new := [name for name in files.changed if is_test(name) and name not in known]:
-            trial.switch_to(trials.for_changes(self._workspace.root, new, new))
-        is_tested = trial.is_reproduced and files.has_news and names
-        problem = trial.last if is_tested else await trial.problem()
-        if problem and problem == self._problem:  # It made no difference, so it is only noise.
-            await files.revert_round()
-        return problem
+            await self._write(name, must=len(plan.files) == 1 and not plan.call)
+        return "" if plan.call or self._files.has_news else self._problem or _UNCHANGED
 
     async def _left_to_edit(self, plan: Plan) -> list[str]:
         """After a command. If it has moved a file, that includes those that name the file."""
         task, exists, names = self._task, self._files.exists, list(plan.files)
         gone = [name for name in self._finder.named(task.text) if not exists(name)]
-        for name in gone if task.then_edits else ():
+        is_moved = task.says(r"\b(move|rename)\b")
+        for name in (n for n in gone if task.then_edits or (is_moved and self._files.is_code(n))):
             names += await self._finder.holding(PurePosixPath(name).stem)
         return list(filter(exists, dict.fromkeys(names)))[: plans.MOST_FILES]
 
     def _unmade(self) -> str | None:
         """The file that a command was to save its result in, if it has not."""
         task, root = self._task, self._workspace.root
-        if not task.says(r"\b(save|write|put|store)\b") or task.says(r"\b(empty|move|delete)\b"):
+        is_saving = task.computes or task.says(r"\b(save|write|put|store)\b")
+        if not is_saving or task.says(r"\b(empty|move|delete)\b"):
             return None
         new = [name for name in task.paths if not self._finder.named(name)]
         made = [name for name in new if (root / name).is_file() and (root / name).stat().st_size]
@@ -176,45 +190,72 @@ class Job:
 
     async def _run(self, tool: str, arguments: Json) -> bool:
         result = await self._call(tool, arguments)
-        what, outcome = arguments.get("command", tool), "fails" if result.is_error else "gives"
-        self._outputs.append(f"`{what}` {outcome}:\n{clip(result.text, _OUTPUT_SIZE)}")
+        command, outcome = arguments.get("command", tool), "fails" if result.is_error else "gives"
+        what = "The script" if "\n" in command else f"`{one_line(command, 200)}`"
+        output = clip(result.text.strip(), _OUTPUT_SIZE)
+        is_silent = output in ("", "(no output)")
+        self._outputs.append(f"{what} has run." if is_silent else f"{what} {outcome}:\n{output}")
         if result.is_error and tool == "bash" and not trials.has_run(result):
             raise Halted(f"Stopped, since a command was not run: {result.text}")
-        self._ran += [] if result.is_error else [what]
+        if result.is_error:
+            self._planner.command_failed()
         return not result.is_error
 
-    async def _write(self, name: str, *, must: bool) -> bool:
-        """Whether the file has changed."""
-        files, is_new = self._files, not self._files.exists(name)
-        target = Excerpt(Source(name, ""), 1, 0) if is_new else await files.show(name)
+    async def _write(self, name: str, *, must: bool) -> None:
+        files, task = self._files, self._task
+        target = await files.show(name) if files.exists(name) else Excerpt.whole(Source(name, ""))
         if not target:
-            return False
-        others = [each for other, each in files.shown.items() if other != name]
-        if not is_new and sum(len(each.text) for each in others) > SHORT_FILE / 2:
-            others = [each for each in others if each.source.name in files.changed]
-        text = await written(self._chat, self._task, target, others, self._problem, must=must)
-        if text is not None:
+            return
+        others = self._context(target)
+        if doomed := task.discarded(target.source):
+            text = imports.completed(name, without(target.source, doomed), [])
             await files.save(target.source, text)
-        return text is not None
+            if not mentions(text, doomed[0].path[-1]) and not task.has_more_to_it:
+                return
+            target, must = files.shown[name], False
+        problem = "" if self._problem == _UNCHANGED else self._problem
+        new = await self._writer.write(target, others, problem, must=must)
+        if new is not None:
+            await files.save(target.source, new)
+
+    def _context(self, target: Excerpt) -> list[Excerpt]:
+        """The other files that bear on it, as far as they are short."""
+        own, changed, context = target.source, self._files.changed, []
+        room = SHORT if is_test(own.name) or not own.text else SHORT // 2
+        for name, other in self._files.shown.items():
+            if self._trial.failures:  # It would mend whatever it sees, in the wrong file.
+                is_related = name in self._problem or _refers(own, other)
+            else:
+                is_related = _refers(own, other) or self._finder.is_related(name)
+            if name != own.name and (name in changed or (is_related and len(other.brief) <= room)):
+                context.append(other)
+                room -= len(other.brief)
+        return context
 
     async def _answer(self) -> str:
-        known = [*self._files.shown.values(), self._other_files(), *self._outputs]
+        shown = self._files.shown.values()
+        lines = "" if all(each.is_whole for each in shown) else await self._files.matching_lines()
+        known = [*shown, lines, self._planner.other_files()]
+        if self._outputs and self._task.computes:  # Shown the data, it would do the sum again.
+            known = []
         self._chat.restart(self._task.system(_ANSWERING))
-        return (await self._chat.ask("answer", self._task.prompt(known, self._problem))).text
+        reply = await self._chat.ask("answer", self._task.prompt([*known, *self._outputs], _BRIEF))
+        return reply.text
 
     async def _report(self) -> str:
         """Treadle's own account is true and free, so the model writes one only if it is wanted."""
         if self._workspace.settings.output_schema or self._task.says(r"\b(tell me|explain)\b"):
-            self._outputs.append(self._summary())
+            self._outputs = [self._summary()]
             return await self._answer()
         return self._chat.say(self._summary())
 
     def _summary(self) -> str:
         changed = self._files.changed
-        sentences = [f"Changed {', '.join(changed)}."] if changed else []
-        sentences += [f"Ran `{command}`." for command in self._ran]
-        return " ".join([*sentences, self._problem or self._trial.verdict])
+        verdict = self._trial.verdict if changed or self._trial.is_set else ""
+        opening = f"Changed {', '.join(changed)}." if changed else ""
+        ending = " ".join(filter(None, [opening, self._problem or verdict]))
+        return "\n".join(filter(None, [*self._outputs, ending]))
 
-    def _other_files(self) -> str:
-        others = [name for name in self._finder.listing() if name not in self._files.shown]
-        return f"Other files: {', '.join(others)}" if others else ""
+
+def _refers(source: Source, other: Excerpt) -> bool:
+    return other.is_whole and mentions(source.text, PurePosixPath(other.source.name).stem) > 0

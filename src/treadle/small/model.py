@@ -13,8 +13,8 @@ from treadle.core.events import Emit
 from treadle.core.messages import Json, Message, Reply, Text, ToolCall, ToolResult, UserMessage
 from treadle.core.model import Model, ModelInfo, Request
 from treadle.core.workspace import Workspace
+from treadle.small import job
 from treadle.small.chat import Chat
-from treadle.small.job import Job
 from treadle.small.task import Task
 
 
@@ -50,8 +50,8 @@ class SmallModel:
             unfinished = self._asked if self._job and not self._job.done() else ""
             await self._stop()
             task = Task.of(request, self._workspace, unfinished)
-            self._asked, job = task.text, Job(task, self._workspace, self._chat, self._call)
-            self._job = asyncio.create_task(job.do())
+            self._asked = task.text
+            self._job = asyncio.create_task(job.do(task, self._workspace, self._chat, self._call))
         self._wanted = asyncio.Future()
         either: list[asyncio.Future[str] | asyncio.Future[ToolCall]] = [self._job, self._wanted]
         await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)

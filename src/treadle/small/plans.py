@@ -34,6 +34,7 @@ EXAMPLES = (
 MOST_FILES = 6
 # An editor would wait for ever, and `sort a.txt > a.txt` empties the file.
 _HOPELESS = r"(^|[;&|] *)(vim?|nano|emacs|code|less) |\s([\w./-]+\.\w+)\s[^;&>]*> *\3(?!\S)"
+_INTRICATE = r"-exec\b|\b(xargs|awk|sed|rename|python3? -)\W"
 
 
 class Plan(Struct, frozen=True):
@@ -42,37 +43,52 @@ class Plan(Struct, frozen=True):
     is_question: bool = False
     call: tuple[str, Json] | None = None
     rename: tuple[str, str] | None = None
+    renamed: Sequence[str] = ()
+    """The files in which to rename."""
     files: Sequence[str] = ()
+
+    @property
+    def is_intricate(self) -> bool:
+        return bool(self.call and re.search(_INTRICATE, str(self.call[1].get("command"))))
 
 
 class Menu(Struct, frozen=True):
     files: Sequence[str]
     any_file: bool
     """The model may also name a new file of its own."""
+    most_files: int
     old_names: Sequence[str]
     new_names: Sequence[str]
+    has_shell: bool
+    is_failing: bool
+    """A command has shown a failure, which is to be mended."""
     task: Task
+
+    @property
+    def must_change(self) -> bool:
+        return self.is_failing or self.task.is_order
 
     @property
     def only_choice(self) -> Plan | None:
         """The plan, if there is nothing to ask."""
-        (first, *others), task = self.schema()["anyOf"], self.task
-        is_edit = not others and "files" in first["properties"] and task.is_order
+        first, *others = self.schema()["anyOf"]
+        is_edit = not others and "files" in first["properties"]
         is_settled = is_edit and not self.any_file and len(self.files) == 1
         return Plan(files=self.files) if is_settled else None
 
     def schema(self) -> Json:
-        text = {"type": "string"}
+        task, text = self.task, {"type": "string"}
+        if task.is_command and not self.is_failing and not task.tools and not task.read_only:
+            return {"anyOf": [_option("inspect" if task.is_question else "shell", command=text)]}
         name = text if self.any_file else {"enum": self.files}
-        most = MOST_FILES if self.any_file else min(MOST_FILES, len(self.files))
+        most = self.most_files if self.any_file else min(self.most_files, len(self.files))
         files = {"type": "array", "items": name, "minItems": 1, "maxItems": most}
-        task = self.task
         options = [_option(tool.name, arguments=tool.parameters) for tool in task.tools]
-        if not task.is_order:
+        if not self.must_change:
             options += [_option("answer"), _option("inspect", command=text)]
         if not task.is_question and not task.moves_a_file:
             options.append(_option("edit", files=files))
-        if not task.is_question and (task.may_need_shell or task.moves_a_file):
+        if not task.is_question and (self.has_shell or task.moves_a_file):
             then = {"then_edit": files | {"minItems": 0}} if task.then_edits else {}
             options.append(_option("shell", command=text, **then))
         if not task.is_question and self.old_names and self.new_names:
@@ -95,11 +111,15 @@ class Menu(Struct, frozen=True):
         match fields:
             case {"command": str(command)} if re.search(_HOPELESS, command):
                 return None
-            case {"do": "inspect", "command": str(command)} if not task.is_order:
+            case {"command": str(command)} if "git config" in command and not task.says("config"):
+                return None  # Refused a commit, it would make up a name for the user.
+            case {"do": "inspect", "command": str(command)} if not self.must_change:
                 return Plan(is_question=True, call=("bash", {"command": command}))
             case {"do": name, "arguments": dict(given)} if name in (t.name for t in task.tools):
                 return Plan(is_question=True, call=(name, given))
-            case {"do": action} if task.is_question or (action == "answer" and not task.is_order):
+            case {"do": action} if task.is_question or (
+                action == "answer" and not self.must_change
+            ):
                 return Plan(is_question=True)
             case {"do": "edit", "files": listed} if files := self._files(listed):
                 forgotten = self._files(task.must_touch)

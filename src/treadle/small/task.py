@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from treadle.core.entries import KEEP_AFTER_COMPACTION, OPENING, ToolSchema
+from treadle.core.entries import APPROACH, KEEP_AFTER_COMPACTION, OPENING, ToolSchema
 from treadle.core.messages import (
     Content,
     Image,
@@ -33,6 +33,8 @@ class Task(Intent, frozen=True):
     notes: tuple[str, ...]
     objection: str
     """Why the last answer to this very request was not accepted: a failed check, say."""
+    is_another_try: bool
+    """Others are trying the same at once, so it has to differ from them."""
     instructions: str
     """All of the system prompt but its opening, which is about the usual tools."""
     tools: tuple[ToolSchema, ...]
@@ -43,7 +45,8 @@ class Task(Intent, frozen=True):
         """`unfinished` is the request that was under way, if the user has just added to it."""
         facts = workspace.conversation.facts
         opening = Note(str(facts.get(OPENING, "")))  # Of that, only the date is not found anyway.
-        earlier, current = _split([each for each in request.messages if each != opening])
+        approach = Note(str(facts.get(APPROACH, "")))  # That is advice on steering a loop.
+        earlier, current = _split([m for m in request.messages if m not in (opening, approach)])
         asked = [each for each in current if isinstance(each, UserMessage)]
         parts = [part for each in asked for part in each.attachments]
         answers = [index for index, each in enumerate(current) if _is_answer(each)]
@@ -64,6 +67,7 @@ class Task(Intent, frozen=True):
             earlier="\n".join(said[-_EARLIER_MESSAGES:]),
             notes=tuple(dict.fromkeys(note for note in notes if note and isinstance(note, str))),
             objection="\n".join(objections),
+            is_another_try=bool(approach.text),
             instructions=request.prefix.system.partition("\n\n")[2],
             tools=tuple(t for t in request.prefix.tools if t.name not in (*TOOLS, "use")),
             read_only=bool(facts.get(f"{KEEP_AFTER_COMPACTION}mode")),
