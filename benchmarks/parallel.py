@@ -1,6 +1,6 @@
-"""How soon an isolated copy is ready, and what eight background agents cost (Linux only).
+"""What a copy, eight background agents and the reviewing commands cost (Linux only).
 
-python -m benchmarks.parallel [copy] [agents]
+python -m benchmarks.parallel [copy] [agents] [commands]
 """
 
 import asyncio
@@ -17,6 +17,9 @@ from tempfile import TemporaryDirectory
 from benchmarks.common import CHECKOUT, commit, heading, machine, number, require, row, save
 from benchmarks.processes import descendants
 from treadle import Session
+from treadle.commands.dispatch import execute
+from treadle.core.messages import UserMessage
+from treadle.core.questions import Answer, Question
 
 sys.path.append(str(CHECKOUT / "tests"))
 
@@ -140,8 +143,46 @@ def measure(project: Path, count: int) -> tuple[float, float, float]:
     return resident, whole, statistics.median(delays) * 1000
 
 
+def commands(scratch: Path) -> None:
+    usual, large = (asyncio.run(command_times(scratch / str(size), size)) for size in (100, 1000))
+    print(heading(["Command", "Seconds at N = 100", "At N = 1,000"]))
+    for title in usual:
+        print(row([title, number(usual[title]), number(large[title])]))
+
+
+async def command_times(project: Path, size: int) -> dict[str, float]:
+    from harness.driver import Treadle
+    from harness.server import ModelServer, bash
+
+    async def drop(question: Question) -> Answer:
+        return Answer("drop")
+
+    async def timed(line: str, expected: str) -> float:
+        started = time.perf_counter()
+        require(expected in str(await execute(session, line)), f"{line} went wrong")
+        return time.perf_counter() - started
+
+    save(project / "large.py", "".join(f"line {n}\n" for n in range(size * 40)))
+    for index in range(size):
+        save(project / f"small/{index}.py", "line\n" * 80)
+    edits = {"in one file": "sed -i 2~40s/l/L/ large.py", "in N files": "sed -i 2s/l/L/ small/*"}
+    room, times = {"context_window": 10_000_000, "compact_at": 9_000_000}, {}
+    with ModelServer() as server:
+        async with Treadle(server, project, None).session(ask=drop, **room) as session:
+            for place, edit in edits.items():
+                server.play(bash(edit), "Done.")
+                await session.run("Edit.")
+                times[f"`/hunks` drops N {place}"] = await timed("/hunks", f"edited {size}.")
+            for index in range(size * 10):
+                session.conversation.add(UserMessage(f"Message {index}. " * 40))
+            server.play("Aside.", "Done.", '{"met": true}')
+            times["`/btw` after 10 N messages"] = await timed("/btw What?", "Aside.")
+            times["`/goal` after 10 N messages"] = await timed("/goal Finish.", "'done'")
+    return times
+
+
 def main() -> None:
-    wanted = sys.argv[1:] or ["copy", "agents"]
+    wanted = sys.argv[1:] or ["copy", "agents", "commands"]
     print(machine(), end="\n\n")
     with TemporaryDirectory() as folder:
         os.environ.update(TREADLE_HOME=f"{folder}/home", TREADLE_DISABLE_DISCOVERY="1")
@@ -149,6 +190,8 @@ def main() -> None:
             copy(Path(folder))
         if "agents" in wanted:
             agents(Path(folder))
+        if "commands" in wanted:
+            commands(Path(folder))
 
 
 if __name__ == "__main__":

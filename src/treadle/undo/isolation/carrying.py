@@ -95,6 +95,8 @@ class Carrier(Struct):
             return False
         _put(self._copy / new, ABSENT, self._in_copy(name))
         (self._copy / name).unlink()
+        for folder in Path(new).parents[:-1]:  # Or an ignore rule of the copy's could hide it.
+            self.base.set(folder.as_posix(), FOLDER)
         self._agree(new, old)
         self._agree(name, ABSENT)
         return True

@@ -132,9 +132,8 @@ class Repository(Struct, frozen=True):
         if tip.is_tag:
             return _refs(self.top, tip.ref).get(tip.ref) == tip.target
         elsewhere = ("--not", "--branches", "--tags", "--remotes")
-        found = git(
-            self.top, "rev-list", "-1", tip.target, *elsewhere, env={"GIT_ALLOW_PROTOCOL": "none"}
-        )
+        no_lazy_fetch = {"GIT_ALLOW_PROTOCOL": "none"}
+        found = git(self.top, "rev-list", "-1", tip.target, *elsewhere, env=no_lazy_fetch)
         return not (found.returncode or found.stdout)
 
     def _join(self, start: str, tip: str) -> str:
