@@ -26,14 +26,7 @@ from threading import Thread
 from msgspec import Struct
 
 from treadle.core.shell import FileObserver
-from treadle.safety.sandbox import seccomp
-from treadle.safety.sandbox.file_calls import (
-    CALLS,
-    WRITING,
-    FileCall,
-    can_read_memory,
-    operation_of,
-)
+from treadle.safety.sandbox import file_calls, seccomp
 from treadle.safety.sandbox.inside import kernel, process_tree
 from treadle.safety.sandbox.seccomp import ALLOW, IF_EQUAL, LOAD, RETURN, step
 
@@ -63,7 +56,7 @@ _NOTIFICATION, _RESPONSE = struct.Struct("QIIiIQ6Q"), struct.Struct("QqiI")
 
 def is_available(*, confined: bool) -> bool:
     """A filter would stop `sudo` from working in an unconfined command, unless root installs it."""
-    return can_read_memory() and _can_install(no_new_privileges=confined)
+    return file_calls.can_read_memory() and _can_install(no_new_privileges=confined)
 
 
 @cache
@@ -85,11 +78,11 @@ def _steps(column: int, also: tuple[int, ...]) -> list[bytes]:
     steps += [step(IF_EQUAL, _PRCTL[column], 0, len(hiding)), *hiding]
     for extra in also:
         steps += [step(IF_EQUAL, extra, 0, 1), _NOTIFY]
-    for call in CALLS.values():
+    for call in file_calls.CALLS.values():
         action = [_NOTIFY]
         if call.kind == "write" and call.flags is not None:
             flags = step(LOAD, seccomp.ARGUMENTS + 8 * call.flags)
-            action = [flags, step(_IF_ANY_BIT, WRITING, 0, 1), _NOTIFY, ALLOW]
+            action = [flags, step(_IF_ANY_BIT, file_calls.WRITING, 0, 1), _NOTIFY, ALLOW]
         if (number := call.numbers[column]) is not None:
             steps += [step(IF_EQUAL, number, 0, len(action)), *action]
     return [*steps, ALLOW]
@@ -123,7 +116,9 @@ def _serve(listener: int, observers: Mapping[int, Sequence[FileObserver]], decid
     """A package manager comes through here thousands of times a second, and waits each time."""
     machine = os.uname().machine
     kinds = (seccomp.ARCHITECTURES[machine], _32_BIT[machine])
-    calls = {(kind, c.numbers[column]): c for column, kind in kinds for c in CALLS.values()}
+    calls = {
+        (kind, c.numbers[column]): c for column, kind in kinds for c in file_calls.CALLS.values()
+    }
     _, native = kinds[0]
     poll = select.poll()
     poll.register(listener, select.POLLIN)
@@ -146,11 +141,11 @@ def _serve(listener: int, observers: Mapping[int, Sequence[FileObserver]], decid
 
 
 def _report(
-    pid: int, call: FileCall, arguments: list[int], observers: Sequence[FileObserver]
+    pid: int, call: file_calls.FileCall, arguments: list[int], observers: Sequence[FileObserver]
 ) -> int | None:
     """The error with which to refuse the call, if any."""
     try:
-        if operation := operation_of(pid, call, arguments):
+        if operation := file_calls.operation_of(pid, call, arguments):
             for observer in observers:
                 observer(operation)
     except OSError as refusal:

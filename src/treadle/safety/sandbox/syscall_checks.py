@@ -24,9 +24,8 @@ from ipaddress import IPv4Address, IPv6Address, ip_address
 from pathlib import Path
 
 from treadle.core.shell import FileOperation
-from treadle.safety.sandbox import listening, notifications, seccomp
+from treadle.safety.sandbox import file_calls, listening, notifications, seccomp
 from treadle.safety.sandbox.denials import Denial
-from treadle.safety.sandbox.file_calls import path_at, read_memory, signed
 from treadle.safety.sandbox.file_checks import FileChecks
 from treadle.safety.sandbox.layout import Layout, folders_above
 
@@ -103,7 +102,7 @@ class SyscallChecks:
         arguments = syscall.arguments
         follows = name[0] != "l" and (flags is None or not arguments[flags] & _NO_FOLLOW)
         try:
-            given = path_at(syscall.pid, (folder, text), arguments)
+            given = file_calls.path_at(syscall.pid, (folder, text), arguments)
             is_descriptor = _DESCRIPTOR.fullmatch(given) is not None
             path, is_secret = self._walk(syscall.pid, given, follows or is_descriptor)
             if is_secret and name in _OPENS:
@@ -149,7 +148,7 @@ class SyscallChecks:
 
     def _connect(self, syscall: notifications.Notification) -> int | None:
         size = min(syscall.arguments[2] & 0xFFFF, 128)
-        address = read_memory(syscall.pid, syscall.arguments[1], size)
+        address = file_calls.read_memory(syscall.pid, syscall.arguments[1], size)
         (family,) = struct.unpack_from("H", address)
         if family == socket.AF_UNIX:
             self._note_socket(os.fsdecode(address[2:].partition(b"\0")[0]))
@@ -188,7 +187,7 @@ def _is_this_machine(host: IPv4Address | IPv6Address) -> bool:
 
 
 def _hand_over(syscall: notifications.Notification, family: int, address: tuple[str, int]) -> int:
-    descriptor = signed(syscall.arguments[0])
+    descriptor = file_calls.signed(syscall.arguments[0])
     with open(f"/proc/{syscall.pid}/fdinfo/{descriptor}") as about:
         flags = next(int(line.split()[1], 8) for line in about if line.startswith("flags:"))
     with socket.socket(family) as connection:
