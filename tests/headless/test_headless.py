@@ -117,6 +117,11 @@ def test_no_module_is_imported_from_the_project(treadle, server, project, comman
     assert subprocess.check_output(arguments, cwd=project, env=env, input=b"") == b"Done.\n"
 
 
+def test_it_starts_in_the_folder_of_the_standard_library(treadle, server):
+    server.play("Done.")
+    assert treadle("Go.", mode="plan", cwd=os.path.dirname(os.__file__)).out == "Done.\n"
+
+
 def test_progress_carries_no_escape_sequences(treadle, server):
     server.play(bash("echo \x1b]0;title\x07"), "Done.")
     finished = treadle("Go.")

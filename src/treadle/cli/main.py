@@ -5,6 +5,8 @@ import os
 import sys
 from contextlib import suppress
 
+import treadle
+
 
 def main() -> None:
     # Start-up only allocates what it keeps, so collecting during it is wasted time.
@@ -27,7 +29,7 @@ def _distrust_project_modules() -> None:
     with suppress(OSError):  # The working folder may be gone.
         project = os.path.join(os.getcwd(), "")
         named = {project, *os.environ.get("PYTHONPATH", "").split(os.pathsep)}
-        for folder in set(map(os.path.abspath, named)).intersection(sys.path):
-            is_ours = __file__.startswith(os.path.join(folder, "treadle", ""))
-            if os.path.join(folder, "").startswith(project) and not is_ours:
+        needed = {os.path.dirname(os.__file__), os.path.dirname(treadle.__path__[0])}
+        for folder in set(map(os.path.abspath, named)).intersection(sys.path) - needed:
+            if os.path.join(folder, "").startswith(project):
                 sys.path[:] = [entry for entry in sys.path if entry != folder]
