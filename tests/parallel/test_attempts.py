@@ -156,14 +156,15 @@ def test_each_try_of_a_small_model_is_a_whole_job(treadle, server, project):
     def answer(request):
         if "response_format" in request.json:
             return '{"do": "edit", "files": ["calc.py"]}'
-        sign = "+" if "read what goes wrong" in request.text else "*"
+        sign = "+" if request.json.get("temperature") else "*"
         return f"```python\ndef add(a, b):\n    return a {sign} b\n```"
 
     server.routes["/v1/chat/completions"] = answer
     treadle.configure("check_rounds = 1")
     check = ("--check", "grep -q 'a + b' calc.py")
     finished = treadle("--profile", "small", "--attempts", "2", *check, "add subtracts. Fix it.")
-    assert finished.code == 0 and "Attempt 2 wins" in finished.err
+    edits = [finished.err.count(f"attempt {number} → edit") for number in (1, 2)]
+    assert finished.code == 0 and edits == [2, 1]  # Only the first starts at the usual temperature.
     assert (project / "calc.py").read_text() == "def add(a, b):\n    return a + b\n"
     asked = [each.text for each in server.side_requests if each.method == "POST"]
     assert not any("Today is" in text or "You did this in a copy" in text for text in asked)

@@ -36,6 +36,16 @@ def backend(request, use_backend):
 
 
 @pytest.fixture
+def has_unix_sockets(backend):
+    """An older Landlock cannot keep commands from the host's, so they get none."""
+    if backend != "landlock":
+        return True
+    from treadle.safety.sandbox.inside import kernel
+
+    return kernel.landlock_version() >= kernel.GUARDS_SOCKETS
+
+
+@pytest.fixture
 def use_backend(request, treadle):
     def use(name):
         if name != "seatbelt":

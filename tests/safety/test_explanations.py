@@ -15,18 +15,24 @@ pytestmark = pytest.mark.usefixtures("backend")
 async def test_a_silent_failure_is_explained_and_any_other_is_left_alone(
     play, user, tmp_path, site
 ):
+    tries = ["touch ../out", f"echo > /dev/tcp/127.0.0.1/{site.port}", "touch a; false"]
+    results = await play(*(bash(f"({each}) 2>/dev/null") for each in tries))
+    assert f"blocked a write to {tmp_path}/out" in results[0]
+    assert f"/forward in {site.port}" in results[1]
+    assert all("unsandboxed=true" in result for result in results[:2])
+    assert "sandbox" not in results[2] and user.questions == []
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux reports what was tried")
+async def test_a_blocked_socket_is_explained(play, tmp_path, has_unix_sockets):
+    if not has_unix_sockets:
+        pytest.skip("this Landlock allows no Unix socket, so none is ever connected")
     with socket.socket(socket.AF_UNIX) as agent:
         agent.bind(str(tmp_path / "s"))
         agent.listen()
         dial = f"import socket; socket.socket(socket.AF_UNIX).connect('{tmp_path}/s')"
-        tries = ["touch ../out", f"echo > /dev/tcp/127.0.0.1/{site.port}", f'python3 -c "{dial}"']
-        results = await play(
-            *(bash(f"({each}) 2>/dev/null") for each in (*tries, "touch a; false"))
-        )
-    assert f"blocked a write to {tmp_path}/out" in results[0]
-    assert f"/forward in {site.port}" in results[1] and f"socket {tmp_path}/s" in results[2]
-    assert all("unsandboxed=true" in result for result in results[:3])
-    assert "sandbox" not in results[3] and user.questions == []
+        (result,) = await play(bash(f'python3 -c "{dial}" 2>/dev/null'))
+    assert f"socket {tmp_path}/s" in result and "unsandboxed=true" in result
 
 
 async def test_a_message_in_another_language_leads_to_the_same_offer(play, user, tmp_path, home):

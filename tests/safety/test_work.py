@@ -30,23 +30,24 @@ async def test_caches_read_through_and_are_never_changed(play, user, home, proje
     assert user.questions == []
 
 
-async def test_loopback_threads_pools_and_sockets_work(play, project):
+async def test_loopback_threads_pools_and_sockets_work(play, project, has_unix_sockets):
     """Let loopback, threads and process pools work with the network off (X3)."""
     write(
         project / "check.py",
         """
-import asyncio, multiprocessing, socket, time
+import asyncio, multiprocessing, sys, time
 async def main():
     server = await asyncio.start_server(lambda r, w: w.write(b"hi\\n"), "127.0.0.1", 0)
     reader, writer = await asyncio.open_connection(*server.sockets[0].getsockname())
     await asyncio.to_thread(time.sleep, 0.1)
     return await reader.readline()
 if __name__ == "__main__":
-    with multiprocessing.get_context("forkserver").Pool(2) as pool:
+    with multiprocessing.get_context(sys.argv[1]).Pool(2) as pool:
         print(asyncio.run(main()), pool.map(abs, [-1]))
 """,
     )
-    assert (await play(bash(f"{sys.executable} check.py")))[0].endswith("b'hi\\n' [1]")
+    method = "forkserver" if has_unix_sockets else "spawn"
+    assert (await play(bash(f"{sys.executable} check.py {method}")))[0].endswith("b'hi\\n' [1]")
 
 
 async def test_committing_works_beside_a_hidden_file(play, user, project):
