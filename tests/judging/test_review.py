@@ -7,6 +7,7 @@ import pytest
 from harness.driver import commit_all, git, write
 from harness.server import call
 from treadle.commands.dispatch import execute
+from treadle.core.events import Notice
 from treadle.core.questions import Answer
 
 LOW = {"severity": "nit", "file": "new.py", "line": "1-2", "title": "Unused"}
@@ -32,7 +33,7 @@ def test_ci_gets_json_by_severity_and_an_exit_code(treadle, server, project):
     treadle.configure('review_model = "other-family"')
     server.play(call("write", path="a.py", content="fixed"), findings(LOW, HIGH))
     finished = treadle.command("review", "main", "the", "maths", "--json", *treadle.model_flags)
-    assert finished.code == 1
+    assert finished.code == 1 and "Reviewing all since main." in finished.err
     found = [(each["severity"], each["file"], each["line"]) for each in finished.result["findings"]]
     assert found == [("high", "a.py", 1), ("low", "new.py", 1)]
     asked = server.requests[0]
@@ -48,7 +49,24 @@ def test_small_findings_pass_unless_asked_and_no_answer_never_passes(treadle, se
     assert treadle.command("review", "--fail-on", "low", *treadle.model_flags).code == 1
     unusable = treadle.command("review", *treadle.model_flags)
     assert unusable.code == 1 and "no usable answer" in unusable.err
-    assert treadle.command("review", "origin/gone", *treadle.model_flags).code == 2
+
+
+@pytest.mark.parametrize("words", ["origin/gone", "origin/gone security", "master"])
+def test_in_ci_a_missing_base_is_never_taken_for_a_focus(treadle, server, words):
+    refused = treadle.command("review", *words.split(), *treadle.model_flags)
+    assert refused.code == 2 and "no branch or commit" in refused.err and not server.requests
+
+
+async def test_a_user_may_give_a_focus_alone_and_is_told_the_base(treadle, server):
+    async def back_out(question):
+        return None
+
+    events = []
+    server.play(findings())
+    async with treadle.session(ask=back_out, emit=events.append) as session:
+        await execute(session, "/review security")
+    assert "look at: security" in server.requests[0].text
+    assert Notice("Reviewing what is not committed.") in events
 
 
 async def test_only_the_ticked_findings_reach_the_model(treadle, server):

@@ -1,6 +1,9 @@
 """`/review [BASE] [FOCUS]`: findings by a fresh agent, of which the user ticks those to fix."""
 
+import os
+
 from treadle.commands.base import Outcome, Send
+from treadle.core.errors import UsageError
 from treadle.core.events import Notice
 from treadle.core.questions import Option, Question
 from treadle.host.git_diff import names_commit
@@ -28,12 +31,19 @@ async def review(session: Session, argument: str) -> Outcome:
 
 
 async def findings_for(session: Session, argument: str) -> list[Finding]:
-    """The first word is the base if git knows it, or if it stands alone and looks like a ref."""
-    first, _, rest = argument.strip().partition(" ")
-    looks_like_ref = not rest and any(mark in first for mark in ("/", "~", "^", ".."))
-    is_base = names_commit(session.root, first) or (
-        looks_like_ref and not (session.root / first).exists()
-    )
-    if first and is_base:
-        return await session.review(first, rest.strip())
-    return await session.review(focus=argument)
+    base, focus = _base_and_focus(session, argument.strip())
+    scope = "what is not committed" if base == "HEAD" else f"all since {base}"
+    session.emit(Notice(f"Reviewing {scope}."))
+    return await session.review(base, focus)
+
+
+def _base_and_focus(session: Session, argument: str) -> tuple[str, str]:
+    """With nobody there to see what is reviewed, a base that is missing must not become a focus."""
+    first, _, rest = argument.partition(" ")
+    if first and names_commit(session.root, first):
+        return first, rest.strip()
+    may_be_base = not session.attended or any(mark in first for mark in ("/", "~", "^", ".."))
+    if may_be_base and not os.path.exists(session.root / first):
+        way = "For a focus alone, put HEAD before it."
+        raise UsageError(f"There is no branch or commit {first!r}. {way}")
+    return "HEAD", argument
