@@ -40,6 +40,26 @@ async def test_each_hunk_is_kept_dropped_edited_or_commented_on(treadle, server,
         assert "new-20" in (project / "a").read_text() and (project / "b").exists()
 
 
+@pytest.mark.parametrize("user_edits", [False, True])
+async def test_the_next_review_and_the_diff_show_what_is_left(treadle, server, project, user_edits):
+    def changed(diff):
+        return [line for line in diff.splitlines()[2:] if line[0] in "+-"]
+
+    a = write(project / "a", "".join(f"{n}\n" for n in range(60)))
+    server.play(bash("sed -i 's/^\\(5\\|20\\|50\\)$/new-&/' a; echo made > b"), "Done.")
+    ask = answering("drop", "keep", "keep", "drop", "drop", "keep")
+    async with treadle.session(ask=ask) as session:
+        await session.run("Go.")
+        if user_edits:
+            a.write_text(f"mine\n{a.read_text()}")
+        await execute(session, "/hunks")
+        assert await execute(session, "/hunks") == "Kept 1 hunk, and dropped or edited 1."
+        assert changed((await execute(session, "/diff")).text) == ["-50", "+new-50"]
+        assert [line for line in a.read_text().split() if "new" in line] == ["new-50"]
+        await session.changes.undo()
+    assert changed(treadle.command("diff").out) == ["-20", "+new-20", "-50", "+new-50"]
+
+
 async def test_backing_out_changes_nothing(treadle, server, project):
     server.play(bash("echo 1 > a; echo 2 > b"), "Done.")
     async with treadle.session(ask=answering("drop", None)) as session:

@@ -43,6 +43,16 @@ def test_a_dirty_tree_is_never_called_unchanged(treadle, project, has_commit):
     assert "+by hand" in treadle.command("-q", "/diff").out
 
 
+def test_what_is_only_staged_or_outside_the_folder_is_named(treadle, project):
+    write(project / "a", "old\n")
+    write(project / "sub/b", "old\n")
+    commit_all(project)
+    git(project, "add", write(project / "a", "staged\n"))
+    assert treadle("/diff", cwd=project / "sub").out.endswith(":\nM  a\n")
+    write(project / "a", "old\n")
+    assert treadle("/diff").out.endswith(":\nMM a\n")
+
+
 def test_an_id_still_means_a_session_and_a_wrong_word_is_named(treadle, server, project):
     write(project / "a", "old\n")
     commit_all(project)

@@ -1,8 +1,11 @@
 """The commands about what runs did to files."""
 
+import asyncio
+
 from treadle.commands.base import Outcome, Send, Show
 from treadle.core.errors import UsageError
 from treadle.host.git import repository_root
+from treadle.host.git_diff import status_of
 from treadle.session import Session
 
 INIT = """\
@@ -28,13 +31,29 @@ async def diff(session: Session, argument: str) -> Outcome:
     if argument.lower() not in ("", "session"):
         text = await session.diff(argument)
         return Show(text, "diff") if text else f"Nothing differs from {argument}."
-    if text := await session.changes.diff(whole_session=bool(argument)):
+    if text := await runs_diff(session, whole_session=bool(argument)):
         return Show(text, "diff")
-    if repository_root(session.root) and (text := await session.diff()):
-        return Show(f"No run's changes to show. These are not committed:\n{text}", "diff")
+    if repository_root(session.root):
+        if text := await session.diff():
+            return Show(f"No run's changes to show. These are not committed:\n{text}", "diff")
+        if text := await asyncio.to_thread(status_of, session.root):
+            return f"No file in this folder differs from HEAD, but git's status has:\n{text}"
     if (session.root / ".gitmodules").exists():
         return "Nothing differs outside the submodules. `git status` shows what changed in them."
     return "No file has changed."
+
+
+async def runs_diff(session: Session, *, whole_session: bool) -> str:
+    """An agent's runs in its copy are not recorded, so it shows what is not applied."""
+    from treadle.judging.last_run import REVIEW, last_diff
+
+    facts, isolation = session.conversation.facts, session.changes.isolation
+    if not whole_session and any(name.startswith(REVIEW) for name in facts):
+        worker = session.changes.recording.worker
+        await session.changes.recording.catch_up()
+        return await worker.do(lambda: last_diff(worker.store, facts, session.root))
+    text = await session.changes.diff(whole_session=whole_session)
+    return await isolation.diff(session.workspace.hides) if isolation and not text else text
 
 
 async def init(session: Session, argument: str) -> Outcome:

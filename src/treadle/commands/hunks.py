@@ -4,14 +4,15 @@ from itertools import groupby
 from pathlib import Path
 
 from treadle.commands.base import Outcome, Send
+from treadle.core.entries import Fact
 from treadle.core.errors import TreadleError, UsageError
 from treadle.core.events import Notice
 from treadle.core.messages import Note
 from treadle.core.questions import Option, Question
 from treadle.core.text import clip, count
 from treadle.judging.hunks import Hunk, Rewrite, last_hunks, rewrite_file
+from treadle.judging.last_run import REVIEW
 from treadle.session import Session
-from treadle.undo.marks import marks_in
 
 _CHOICES = (
     Option("keep", "Keep"),
@@ -26,7 +27,7 @@ _QUOTE_LIMIT, _NOTE_LIMIT = 2000, 20_000
 async def hunks(session: Session, argument: str) -> Outcome:
     """Nothing is written before the last answer, so backing out changes nothing."""
     if not (found := await _found(session)):
-        raise UsageError("The last run changed no file. /diff BASE shows other changes.")
+        raise UsageError("The last run left no change. /diff BASE shows other changes.")
     rewrites: list[Rewrite] = []
     comments: list[tuple[Hunk, str]] = []
     for number, hunk in enumerate(found, 1):
@@ -55,10 +56,10 @@ async def hunks(session: Session, argument: str) -> Outcome:
 
 
 async def _found(session: Session) -> list[Hunk]:
-    recording, marks = session.changes.recording, marks_in(session.conversation.facts)
+    recording, facts = session.changes.recording, session.conversation.facts
     await recording.catch_up()
     worker = recording.worker
-    return await worker.do(lambda: last_hunks(worker.store, marks, session.root))
+    return await worker.do(lambda: last_hunks(worker.store, facts, session.root))
 
 
 async def _rewrite(session: Session, rewrites: list[Rewrite]) -> int:
@@ -80,7 +81,9 @@ async def _rewrite(session: Session, rewrites: list[Rewrite]) -> int:
     async def work() -> None:
         paths = list(dict.fromkeys(each.hunk.change.path for each in rewrites))
         by_change = [list(group) for _, group in groupby(rewrites, lambda each: each.hunk.change)]
-        async with sandbox.allow_unsandboxed_writes(), recording.step(paths, sweeps=False):
+        async with sandbox.allow_unsandboxed_writes(), recording.step(paths, sweeps=False) as step:
+            if step:
+                session.conversation.add(Fact(REVIEW + step.run, True))
             for of_file in reversed(by_change):  # A file may have several, which go in reverse.
                 await write(of_file)
 

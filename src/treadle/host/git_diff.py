@@ -50,6 +50,12 @@ def diff_against(root: Path, base: str, hides: Callable[[Path], bool]) -> str:
     return redact(well_formed("".join(f"{line}\n" for line in lines if line)))
 
 
+def status_of(root: Path) -> str:
+    """The whole repository's, so also what is only staged, or is outside `root`."""
+    options = ("--porcelain", "--untracked-files=normal", "--ignore-submodules=dirty")
+    return redact(well_formed(output(root, "-c", "core.quotePath=false", "status", *options)))
+
+
 def names_commit(root: Path, name: str) -> bool:
     return bool(_commit(root, name))
 

@@ -5,7 +5,7 @@ and whatever is not text. A change that lines cannot describe is one hunk for it
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,12 +16,11 @@ from treadle.core.errors import UsageError
 from treadle.core.text import well_formed
 from treadle.host.diffs import split_lines
 from treadle.host.files import Encoding, decode, is_binary
+from treadle.judging.last_run import last_changes
 from treadle.tools.document import newline_of
 from treadle.undo import repositories
-from treadle.undo.log import Log
 from treadle.undo.report import diff, label
 from treadle.undo.store import Store
-from treadle.undo.timeline import Marks, Timeline
 from treadle.undo.versions import ABSENT, Change, Version, chains
 from treadle.undo.writing import Writing
 
@@ -103,11 +102,9 @@ def _write(store: Store, change: Change, now: Version, wanted: Version) -> None:
         raise UsageError(writing.left.get(change.path, "a folder is in the way"))
 
 
-def last_hunks(store: Store, marks: Marks, root: Path) -> list[Hunk]:
+def last_hunks(store: Store, facts: Mapping[str, object], root: Path) -> list[Hunk]:
     """Git's own files are left out: they change together or not at all."""
-    timeline = Timeline(Log(store))
-    shift = timeline.to_undo(marks)
-    by_path = chains(timeline.changes(shift.run) if shift else [])
+    by_path = chains(last_changes(store, facts))
     return [
         hunk
         for path, chain in by_path.items()
