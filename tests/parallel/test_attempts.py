@@ -117,10 +117,14 @@ def test_a_winner_that_the_user_has_overtaken_is_kept_whole(treadle, scripts, pr
     session = done.err.rpartition("treadle apply ")[2][:10]
     assert treadle.command("apply", session, "--conflicts", "copy").code == 0
     assert (project / "a").read_text() == "right\n"
+    assert treadle.command("undo").code == 0 and (project / "a").read_text() == "mine\n"
 
 
-@pytest.mark.parametrize("end", [signal.SIGINT, signal.SIGKILL])
-def test_no_copy_outlasts_an_interrupt_or_a_kill(treadle, server, project, home, end):
+@pytest.mark.parametrize(
+    ("end", "then"),
+    [(signal.SIGINT, ""), (signal.SIGKILL, "--isolate"), (signal.SIGKILL, "--continue")],
+)
+def test_no_copy_outlasts_an_interrupt_or_a_kill(treadle, server, project, home, end, then):
     ended = threading.Event()
     server.routes["/v1/chat/completions"] = lambda request: (
         ended.wait(60) and "Late." if request.results else bash("touch new")
@@ -129,9 +133,9 @@ def test_no_copy_outlasts_an_interrupt_or_a_kill(treadle, server, project, home,
         wait_until(lambda: len(list(home.glob("worktrees/*/files/*/new"))) == 2)
         process.send_signal(end)
     ended.set()
-    if end == signal.SIGKILL:
+    if then:
         server.routes["/v1/chat/completions"] = "Nothing to do."
-        treadle("--isolate", "Next.")
+        treadle(then, "Next.")
     assert os.listdir(project) == ["a"] and not list(home.glob("worktrees/*"))
 
 
@@ -143,11 +147,21 @@ def test_a_wrong_number_is_refused(treadle, words):
     assert done.code == 2 and "attempts" in done.err
 
 
-def test_ignored_data_that_the_winner_made_is_kept(treadle, scripts, project, home):
+def test_ignored_data_that_the_winner_made_is_kept_but_not_its_copy(
+    treadle, scripts, project, home
+):
     write(project / ".gitignore", "*.csv\n")
     tries(scripts, "echo right > a; touch won.csv", "touch lost.csv")
     assert "not applied: won.csv" in treadle("--attempts", "2", *CHECK, "Fix it.").err
-    assert [path.name for path in home.glob("worktrees/*/files/*/*.csv")] == ["won.csv"]
+    assert [path.name for path in home.glob("set-aside/*/*")] == ["won.csv"]
+    assert not list(home.glob("worktrees/*"))
+
+
+def test_a_plan_is_not_said_to_pass_a_check_that_never_ran(treadle, scripts):
+    scripts["Fix it."] = ["A plan."] * 2
+    scripts[REVIEW] = ['{"attempt": 1, "why": "It is first."}']
+    said = treadle("--attempts", "2", "--check", "false", "Fix it.", mode="plan").err
+    assert "Attempt 1 of 2 finished" in said and "passed" not in said
 
 
 def test_each_try_of_a_small_model_is_a_whole_job(treadle, server, project):

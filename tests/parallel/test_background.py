@@ -131,6 +131,54 @@ async def test_a_conflict_is_asked_about_and_the_agent_merges_it(treadle, script
     assert (project / "a").read_text() == "both\n" and not leftovers(home)
 
 
+@pytest.mark.parametrize(
+    ("merging", "code", "text"),
+    [
+        ([bash("echo both > a"), "Merged."], 0, "both\n"),
+        (["I cannot."], 1, "mine\n"),
+        ([error(400, "Not today")], 1, "mine\n"),
+    ],
+)
+def test_headless_it_waits_for_the_agents_merge(treadle, scripts, project, merging, code, text):
+    scripts["Edit."] = [bash("echo agent > a"), "Done.", *merging]
+    treadle("/bg Edit.")
+    write(project / "a", "mine\n")
+    assert treadle("/agents apply edit agent").code == code
+    assert (project / "a").read_text() == text and not scripts["Edit."]
+
+
+@pytest.mark.parametrize("in_background", [False, True])
+async def test_backing_out_of_a_conflict_applies_nothing(treadle, server, project, in_background):
+    async def back_out(question):
+        return None
+
+    server.play(bash("echo agent | tee a b"), "Done.")
+    async with treadle.session(ask=back_out, isolate=not in_background) as session:
+        if in_background:
+            await session.agents.wait((await session.agents.start("Edit.")).name)
+        else:
+            await session.run("Edit.")
+        write(project / "a", "mine\n")
+        said = await execute(session, "/agents apply edit" if in_background else "/apply")
+    assert said == "Nothing was applied." and os.listdir(project) == ["a"]
+
+
+def test_by_its_id_it_is_shown_and_applied_and_is_then_next_to_undo(treadle, scripts, project):
+    scripts["Mine."] = [bash("touch mine"), "Done."]
+    scripts["Help."] = [bash("echo new > help"), "Done."]
+    scripts["Later."] = [bash("touch later"), "Done."]
+    treadle("Mine.")
+    session = treadle("/bg Help.").out.split()[-1]
+    assert "+new" in treadle.command("diff", session).out
+
+    assert treadle.command("apply", session).code == 0
+
+    assert treadle.command("undo").code == 0 and os.listdir(project) == ["mine"]
+    assert treadle.command("redo").code == 0
+    treadle("Later.")
+    assert treadle.command("undo").code == 0 and sorted(os.listdir(project)) == ["help", "mine"]
+
+
 @pytest.mark.parametrize("at_once", [False, True])
 async def test_discarding_leaves_nothing(treadle, scripts, project, home, gate, at_once):
     scripts["Try."] = [bash("touch new"), gate.then("Late.")]

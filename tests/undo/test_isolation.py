@@ -12,6 +12,7 @@ import pytest
 
 from harness.driver import commit_all, git, write
 from harness.server import bash, call, calls
+from treadle.core.questions import Answer
 from treadle.undo.isolation.base import Version
 from treadle.undo.isolation.conflicts import Merge, has_markers, without_markers
 from undo.busy import mode_for
@@ -222,9 +223,96 @@ def test_a_conflict_ends_when_its_lines_are_merged_on_either_side(
     assert "a (edited since" in server.requests[-1].text
 
     file.write_text(file.read_text().replace(own, "both"))
+    beaten = (project / "a" if in_copy else conflict).read_text()
 
-    assert treadle.command("apply").code == 0
+    applied = treadle.command("apply")
+
+    assert applied.code == 0 and not conflict.exists()
     assert (project / "a").read_text() == merged("both").replace("line 6", "elsewhere")
+    assert f"In a the {'copy' if in_copy else 'project'}'s side won" in applied.out
+    assert Path(applied.out.rpartition(" days: ")[2].strip()).read_text() == beaten
+
+
+@pytest.mark.parametrize(
+    ("how", "in_copy", "middle"),
+    [
+        ("project", True, "mine"),
+        ("copy", False, "agent"),
+        ("markers", False, "<<<<<<< project\nedited\n=======\nagent\n>>>>>>> copy"),
+    ],
+)
+def test_a_choice_overrides_an_edit_since_the_conflict(
+    treadle, project, conflict, how, in_copy, middle
+):
+    file, own = (conflict, "agent") if in_copy else (project / "a", "mine")
+    treadle.command("apply")
+    file.write_text(file.read_text().replace(own, "edited"))
+    treadle.command("apply", "--conflicts", how)
+    assert (project / "a").read_text() == merged(middle)
+
+
+async def test_an_answer_spares_the_file_that_was_merged_by_hand(treadle, project):
+    async def ask(question):
+        assert question.detail == "b"
+        return Answer("copy")
+
+    async with treadle.session(isolate=True, ask=ask) as session:
+        for name in "ab":
+            write(session.root / name, "agent\n")
+            write(project / name, "mine\n")
+        await session.apply("leave")
+        write(project / "a", "both\n")
+        await session.apply()
+    assert [(project / name).read_text() for name in "ab"] == ["both\n", "agent\n"]
+
+
+def test_what_was_set_aside_long_ago_is_removed(treadle, project, home, conflict):
+    old, recent = (write(home / f"set-aside/{name}/a", "") for name in ("old", "recent"))
+    os.utime(old.parent, (0, 0))
+    treadle.command("apply")
+    write(project / "a", merged("both"))
+    treadle.command("apply")
+    assert recent.exists() and not old.exists()
+
+
+@pytest.mark.parametrize(
+    ("how", "committed", "joins"),
+    [
+        ("project", "a", False),
+        ("markers", "a", False),
+        ("leave", "a", False),
+        ("copy", "a", True),
+        ("project", "b", True),
+    ],
+)
+def test_a_side_that_did_not_win_is_not_committed_to_the_users_branch(
+    treadle, project, repository, how, committed, joins
+):
+    isolated(treadle, bash(f"echo agent | tee a b; git add {committed}; git commit -qm work"))
+    write(project / "a", "mine\n")
+    treadle.command("apply")
+    write(project / "a", "mine, edited\n")
+
+    treadle.command("apply", "--conflicts", how)
+
+    subjects = [line.partition(" ")[2] for line in branches(project)]
+    assert subjects == (["work"] if joins else ["A commit", "work"])
+
+
+@pytest.mark.parametrize("how", ["project", "copy"])
+@pytest.mark.parametrize("was_folder", [False, True])
+def test_a_file_against_the_agents_folder_takes_a_side(treadle, project, how, was_folder):
+    if was_folder:
+        write(project / "x/old", "old\n")
+    root, _ = isolated(treadle, bash("mkdir -p x; echo agent > x/new"))
+    shutil.rmtree(project / "x", ignore_errors=True)
+    write(project / "x", "mine\n")
+    assert treadle.command("apply").code == 1
+
+    assert treadle.command("apply", "--conflicts", how).code == 0 and not root.exists()
+
+    name, text = ("x", "mine\n") if how == "project" else ("x/new", "agent\n")
+    assert (project / name).read_text() == text
 
 
 @pytest.mark.parametrize("merges", [True, False])

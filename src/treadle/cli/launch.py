@@ -13,7 +13,7 @@ from itertools import takewhile
 from treadle.cli.flags import Parser, main_parser, overrides
 from treadle.cli.stdin import read_piped
 from treadle.cli.subcommand_table import SUBCOMMANDS
-from treadle.config.load import is_set
+from treadle.config.load import home_folder, is_set
 from treadle.core.errors import TreadleError, UsageError
 from treadle.core.events import Emit, Result
 from treadle.core.lazy import load
@@ -102,6 +102,8 @@ def _agent(flags: Namespace) -> int:
     wait = flags.words[-1:] == ["-"]
     prompt = " ".join(flags.words[:-1] if wait else flags.words).strip()
     piped = read_piped(wait=wait or not prompt)
+    if flags.resume is not None:
+        _remove_killed_attempts()
     open_session = partial(Session, resume=flags.resume, trust=flags.trust, **overrides(flags))
     if not _is_headless(flags):
         from treadle.tui.run import run as run_ui
@@ -119,6 +121,14 @@ def _agent(flags: Namespace) -> int:
     if lost := reserved_stdout().error:
         print(f"treadle: Cannot write the output: {lost.strerror}.", file=sys.stderr)
     return code or int(bool(lost))
+
+
+def _remove_killed_attempts() -> None:
+    """It looks for their mark itself, so that a resume with none imports nothing more."""
+    if any((home := home_folder()).glob("worktrees/*/disposable")):
+        from treadle.undo.isolation.isolation import remove_disposable
+
+        remove_disposable(home)
 
 
 def _is_headless(flags: Namespace) -> bool:

@@ -80,18 +80,32 @@ async def _act(session: Session, agent: Agent, action: str, rest: str) -> Outcom
             text = await agents.diff(name)
             return Show(text, "diff") if text else f"{name} has no changes to apply."
         case "apply":
-            conflicts, commits = _apply_words(rest, f"/agents apply {name}")
-            report = await agents.apply(name, conflicts, commits=commits)
-            return _applied(session, report, f"/agents apply {name}")
+            return await _apply_agent(session, agent, rest)
         case "discard":
             await agents.discard(name)
             return f"Discarded {name}."
     raise UsageError(f"Use /agents [{'|'.join(ACTIONS)} NAME].")
 
 
+async def _apply_agent(session: Session, agent: Agent, argument: str) -> Outcome:
+    """With nobody there to apply it again, it waits for the agent to merge."""
+    agents, name, command = session.agents, agent.name, f"/agents apply {agent.name}"
+    conflicts, commits = _apply_words(argument, command)
+    report = await agents.apply(name, conflicts, commits=commits)
+    if agents.is_at_work(name) and not session.attended:
+        agent = await agents.wait(name)
+        if agent.result and agent.result.status != "done":
+            return _ended(session, agent)
+        report = await agents.apply(name, "leave", commits=commits)
+    return _applied(session, report, command)
+
+
 async def _when_idle(session: Session, agent: Agent) -> Result:
+    return _ended(session, await session.agents.wait(agent.name))
+
+
+def _ended(session: Session, agent: Agent) -> Result:
     """The agent's result is the command's, and so sets the exit code."""
-    agent = await session.agents.wait(agent.name)
     assert agent.result
     session.emit(result := replace(agent.result, text=_row(agent)))
     return result

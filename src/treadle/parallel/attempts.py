@@ -131,7 +131,8 @@ class Attempts(Struct):
         result = await session.run(None)
         diff = await diff_of(session)
         attempt = _Try(number, session, result, diff)
-        outcome = "passed the check" if self._workspace.settings.check else "finished"
+        is_checked = self._workspace.settings.check and session.safety.mode != "plan"
+        outcome = "passed the check" if is_checked else "finished"
         if attempt.passed:
             for other in sessions:
                 other.config.set_flag("check_rounds", 1)
@@ -180,6 +181,8 @@ class Attempts(Struct):
                 f"{', '.join(conflicts)} changed meanwhile, in the same lines, so nothing was"
                 f" applied. `treadle apply {session.id}` applies the winner."
             )
+        if ignored := await isolation.set_ignored_aside():
+            self._workspace.emit(Notice(ignored))
         report = await session.changes.apply()
         if report.left:
             raise Halted(str(report))

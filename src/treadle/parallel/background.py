@@ -18,7 +18,7 @@ from treadle.core.questions import asking_as
 from treadle.core.text import clip, did_you_mean
 from treadle.core.workspace import Workspace
 from treadle.models.models import Models
-from treadle.parallel.applying import Applying, Resolution
+from treadle.parallel.applying import CANCELLED, Applying, Resolution
 from treadle.parallel.copies import diff_of, isolation_of
 from treadle.parallel.roster import Agent, Roster
 from treadle.parallel.runner import Runner, measure
@@ -73,6 +73,10 @@ class Background(Struct):
             raise UsageError(f"{name!r} fits {', '.join(agent.name for agent in found)}.")
         names = [agent.name for agent in agents]
         raise UsageError(f"There is no agent {name!r}.{did_you_mean(name, names)}")
+
+    def is_at_work(self, name: str) -> bool:
+        """In this process. `name` is its whole name."""
+        return name in self._runner.live
 
     async def wait(self, name: str) -> Agent:
         agent = self.find(name)
@@ -145,7 +149,8 @@ class Background(Struct):
         conversation, ask = self._workspace.conversation, asking_as(agent.name, self._workspace.ask)
         async with self._runner.opened(agent) as session:
             applying, way_on = Applying(session), self._way_on(agent, isolation_of(session).project)
-            resolution = conflicts or await applying.choose(ask)
+            if not (resolution := conflicts or await applying.choose(ask)):
+                return CANCELLED
             prompt = await applying.merge_prompt() if resolution == "agent" else None
             if not prompt:
                 # Before any write, since `treadle undo` finds no session that has no message.

@@ -3,6 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from treadle.cli.subcommands import undo
+from treadle.history.store.catalogue import LATEST
 from treadle.parallel.applying import RESOLUTIONS, is_finished, way_out
 from treadle.parallel.copies import isolation_of
 
@@ -16,7 +17,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 async def main(flags: Namespace) -> int:
-    async with undo.resumed(flags) as session:
+    async with undo.resumed(flags.id or LATEST) as session:
         if flags.discard:
             await isolation_of(session).set_disposable(True)
             print(f"Discarded {session.root}.")

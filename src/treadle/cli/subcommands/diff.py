@@ -6,6 +6,7 @@ from pathlib import Path
 
 from treadle.cli.console import show_notices
 from treadle.cli.subcommands import undo
+from treadle.commands.files import runs_diff
 from treadle.config.load import home_folder
 from treadle.core.errors import UsageError
 from treadle.core.text import printable
@@ -25,8 +26,8 @@ async def main(flags: Namespace) -> int:
         async with Session(emit=show_notices, isolate=False) as session:
             text = await session.diff(flags.id)
     else:
-        async with undo.resumed(flags) as session:
-            text = await session.changes.diff(whole_session=flags.session)
+        async with undo.resumed(flags.id) as session:
+            text = await runs_diff(session, whole_session=flags.session)
     print(printable(text) if sys.stdout.isatty() else text, end="")
     return 0
 

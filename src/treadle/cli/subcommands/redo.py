@@ -11,5 +11,5 @@ def configure(parser: ArgumentParser) -> None:
 
 
 async def main(flags: Namespace) -> int:
-    async with resumed(flags) as session:
+    async with resumed(flags.id) as session:
         return show(await session.changes.redo(skip=flags.skip))

@@ -3,13 +3,18 @@
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
+from pathlib import Path
 
 from treadle.cli.console import ask_in_terminal, show_notices
 from treadle.config.load import home_folder
+from treadle.core.entries import Fact
 from treadle.core.questions import Ask, nobody
 from treadle.history.store import catalogue
+from treadle.history.store.branch import Branch
+from treadle.history.store.database import Database
 from treadle.session import Session
+from treadle.undo.marks import MARK
 from treadle.undo.report import Report
 
 
@@ -31,7 +36,7 @@ def add_skip(parser: ArgumentParser) -> None:
 
 async def main(flags: Namespace) -> int:
     is_attended = bool(sys.stdin and sys.stdin.isatty())
-    async with resumed(flags, ask_in_terminal if is_attended else nobody) as session:
+    async with resumed(flags.id, ask_in_terminal if is_attended else nobody) as session:
         report = await session.changes.undo(
             confirm="uncertain" if is_attended else False, everything=flags.all, skip=flags.skip
         )
@@ -39,10 +44,10 @@ async def main(flags: Namespace) -> int:
 
 
 @asynccontextmanager
-async def resumed(flags: Namespace, ask: Ask = nobody) -> AsyncIterator[Session]:
+async def resumed(wanted: str | None, ask: Ask = nobody) -> AsyncIterator[Session]:
     """The session in the folder where it ran, even if another Treadle has it open."""
-    folder = catalogue.folder_of(home_folder(), flags.id) if flags.id else "."
-    resume = flags.id or "latest"
+    resume = wanted or _last_to_change_files()
+    folder = catalogue.folder_of(home_folder(), resume)
     session = Session(folder, resume=resume, emit=show_notices, ask=ask, isolate=False)
     async with session:
         session.history.write_alongside()
@@ -53,3 +58,17 @@ def show(report: Report) -> int:
     """Whatever was left alone makes it a failure, so that no script takes it for a success."""
     print(report)
     return 1 if report.left else 0
+
+
+def _last_to_change_files() -> str:
+    """The latest session, unless `treadle apply` has since put a step in an agent's own."""
+    here = Path.cwd().resolve()
+    with closing(Database(home_folder())) as database:
+        start = next((saved.head or 0 for saved in catalogue.listed(database, here, 1)), 0)
+        marks = [
+            (number, child.id)
+            for child in catalogue.children_since(database, here, start)
+            for number, entry in Branch(database, child).path(child.head).items()
+            if isinstance(entry, Fact) and entry.name.startswith(MARK)
+        ]
+    return max([(start, catalogue.LATEST), *marks])[1]

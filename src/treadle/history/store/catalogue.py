@@ -42,6 +42,12 @@ def listed(database: Database, folder: Path | None, limit: int = -1) -> list[Sav
     return _select(database, condition, folder and os.fsencode(folder), limit)
 
 
+def children_since(database: Database, folder: Path, entry: int) -> list[Saved]:
+    """The folder's sub-agents that have stored a later entry than this one."""
+    condition = "parent IS NOT NULL AND folder = ? AND head > ?"
+    return _select(database, condition, os.fsencode(folder), entry)
+
+
 def by_id(database: Database, session_id: str) -> Saved | None:
     return next(iter(_select(database, "id = ?", session_id)), None)
 

@@ -8,6 +8,6 @@ How it works:
 3. What differs from the base is the `work`. `carrying` merges it into the project, file by file
    (`conflicts`, `renames`), and moves the base forward for each file that arrived.
 
-`private_copy` makes, locks and removes a copy, and keeps its `origin`. `isolation` is what a
-session uses. It does all of this on one thread.
+`private_copy` makes, locks and removes a copy, and keeps its `origin`. What would be lost with it
+is set `aside`. `isolation` is what a session uses. It does all of this on one thread.
 """

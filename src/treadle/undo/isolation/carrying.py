@@ -6,6 +6,7 @@
 
 import errno
 import os
+import shutil
 import stat
 from contextlib import suppress
 from functools import cache
@@ -15,8 +16,9 @@ from msgspec import Struct
 
 from treadle.host import files
 from treadle.undo.ignoring import Ignoring
+from treadle.undo.isolation import aside
 from treadle.undo.isolation.base import ABSENT, FOLDER, Base, Version, is_direct
-from treadle.undo.isolation.conflicts import Choice, Merge, has_markers, without_markers
+from treadle.undo.isolation.conflicts import Choice, Merge, Side, has_markers, without_markers
 from treadle.undo.isolation.copying import walk
 from treadle.undo.isolation.origin import Origin
 from treadle.undo.isolation.renames import NewFiles
@@ -32,6 +34,8 @@ class Applied(Struct):
     merged: set[str] = set()
     left: dict[str, str] = {}
     """Why each of these paths was left alone."""
+    beaten: dict[tuple[str, Side], Path | None] = {}
+    """Where each version is kept that gave way to a newer edit on the other side."""
 
 
 class Carrier(Struct):
@@ -39,6 +43,7 @@ class Carrier(Struct):
 
     _top: Path
     _copy: Path
+    _home: Path
     base: Base
     _origin: Origin
 
@@ -51,13 +56,13 @@ class Carrier(Struct):
             if change.name not in applied.left and change.after != ABSENT.kind:
                 self._carry(change, applied, clearing=False)
 
-    def follow_renames(self, changes: list[Change], home: Path) -> bool:
+    def follow_renames(self, changes: list[Change]) -> bool:
         """Where one side renamed a file that the other edited, join the two in the copy.
 
         True if it changed the copy.
         """
         new_in_copy = NewFiles(self._copy, (c.name for c in changes if c.before == ABSENT.kind))
-        new_in_project = cache(lambda: self._new_in_project(home))
+        new_in_project = cache(self._new_in_project)
         followed = False
         for change in (each for each in changes if each.before == stat.S_IFREG):
             with suppress(OSError):  # It stays a conflict.
@@ -67,8 +72,24 @@ class Carrier(Struct):
                     followed |= self._rename_edited(change.name, new_in_project())
         return followed
 
-    def is_conflict(self, name: str) -> bool:
-        return bool(self._merge(name, self._in_copy(name)).conflicts) or self._is_marked(name)
+    def expose_blocked_folders(self, changes: list[Change]) -> bool:
+        """A folder with work in it becomes a conflict, if the project has a file in its place.
+
+        True if there was one.
+        """
+        folders = {folder for c in changes if c.after for folder in Path(c.name).parents[:-1]}
+        blocked = [
+            folder.as_posix()
+            for folder in folders
+            if os.path.isfile(self._top / folder) and self.base.get(folder.as_posix()) == FOLDER
+        ]
+        for name in blocked:
+            self.base.set(name, ABSENT)
+        return bool(blocked)
+
+    def is_conflict(self, name: str, *, even_if_edited: bool) -> bool:
+        merge = self._merge(name, self._in_copy(name))
+        return bool(merge.conflicts or (even_if_edited and merge.losers)) or self._is_marked(name)
 
     def resolve(self, name: str, choice: Choice, *, by_agent: bool) -> bool:
         """Merge the project's side into the copy. False if `choice` cannot settle the conflict."""
@@ -77,15 +98,19 @@ class Carrier(Struct):
             return False
         if choice != "markers" and self._is_marked(name):
             result = without_markers(result, choice)
+        if self._in_copy(name) == FOLDER and result not in (FOLDER, ABSENT):
+            shutil.rmtree(self._copy / name)
         _put(self._copy / name, self._in_copy(name), result)
         self._agree(name, merge.project)
         if by_agent:
             self._origin.merging.add(key)
+        elif choice != "copy":
+            self._origin.overruled.add(key)
         return True
 
-    def _new_in_project(self, home: Path) -> NewFiles:
+    def _new_in_project(self) -> NewFiles:
         known = self.base.entries
-        found = walk(self._top, Ignoring(self._top, home), known)
+        found = walk(self._top, Ignoring(self._top, self._home), known)
         names = (name for name, _, is_ignored in found if not (is_ignored or name in known))
         return NewFiles(self._top, names)
 
@@ -129,6 +154,8 @@ class Carrier(Struct):
                 applied.left[name] = _OVERLAP if merge.is_by_lines else _WHOLE
                 self._origin.conflicts[key] = merge.conflicts
                 return
+            sides = {"project": merge.project, "copy": wanted}
+            beaten = {(name, side): self._set_aside(name, sides[side]) for side in merge.losers}
             if _put(self._top / name, merge.project, merge.result):
                 applied.changes.add(change)
                 if merge.result == FOLDER:  # A private one stays private.
@@ -138,7 +165,16 @@ class Carrier(Struct):
             return
         if merge.result != self._for_project(wanted) or key in self._origin.conflicts:
             applied.merged.add(name)
+        applied.beaten |= beaten
+        if "copy" in merge.losers:
+            self._origin.overruled.add(key)
         self._agree(name, wanted)
+
+    def _set_aside(self, name: str, version: Version) -> Path | None:
+        if version in (ABSENT, FOLDER):
+            return None
+        _put(path := aside.new_folder(self._home) / Path(name).name, ABSENT, version)
+        return path
 
     def _agree(self, name: str, version: Version) -> None:
         self.base.set(name, version)

@@ -2,7 +2,8 @@
 
 Edits that overlap are a conflict, and each gets a fingerprint. If later only one side's edits there
 are new, somebody has merged them on that side, and it wins. So a conflict ends when it is settled
-in either place, and not when other lines of the file change.
+in either place, and not when other lines of the file change. That is only a guess at what the user
+wants, so a choice overrides it.
 """
 
 import re
@@ -46,6 +47,8 @@ class Merge:
         self._reported, self._choice = reported, choice
         self.conflicts: set[bytes] = set()
         """The fingerprints of the edits that are left in conflict."""
+        self.losers: set[Side] = set()
+        """The sides whose edits gave way to newer ones, with no choice made."""
         result = _changed_one(base, project, copy) or self._by_lines(base, project, copy)
         self.is_by_lines = result is not None
         result = result or self._as_a_whole(project, copy)
@@ -94,12 +97,14 @@ class Merge:
         return copy if winner == "copy" else project
 
     def _settle(self, ours: set[bytes], theirs: set[bytes]) -> Choice | None:
+        if self._choice:
+            return self._choice
         ours_are_old, theirs_are_old = ours <= self._reported, theirs <= self._reported
-        if ours_are_old != theirs_are_old:
-            return "copy" if ours_are_old else "project"
-        if self._choice is None:
+        if ours_are_old == theirs_are_old:
             self.conflicts |= ours | theirs
-        return self._choice
+            return None
+        self.losers.add("project" if ours_are_old else "copy")
+        return "copy" if ours_are_old else "project"
 
 
 def has_markers(version: Version) -> bool:

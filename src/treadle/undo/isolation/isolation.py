@@ -21,9 +21,10 @@ from treadle.core.workspace import Workdir
 from treadle.host.diffs import unified
 from treadle.host.files import decode, is_binary
 from treadle.host.git import GitFailed
+from treadle.undo.isolation.aside import DAYS
 from treadle.undo.isolation.base import ABSENT, FOLDER, Version
 from treadle.undo.isolation.carrying import Applied, in_stages
-from treadle.undo.isolation.conflicts import Choice
+from treadle.undo.isolation.conflicts import Choice, Side
 from treadle.undo.isolation.link_dependencies import Relocation
 from treadle.undo.isolation.private_copy import UNAPPLIED, PrivateCopy, close_abandoned
 from treadle.undo.isolation.work import Change, Work
@@ -35,6 +36,7 @@ Recorded = Callable[[list[str]], AbstractAsyncContextManager[None]]
 """Goes around writes to these paths, so that undo covers them."""
 _SEARCH_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH", "VIRTUAL_ENV")
 _PACKAGES = "Installed only in the copy, so install them in the project too"
+_IGNORED = "Ignored, so not applied"
 _DIFF_LIMIT = 2 << 20
 T = TypeVar("T")
 
@@ -111,13 +113,23 @@ class Isolation:
         """The files that `apply` would leave alone."""
         return list(map(self._label, await self._do(self._copy.conflicts)))
 
-    async def resolve(self, choice: Choice, *, by_agent: bool = False) -> list[str]:
+    async def resolve(
+        self, choice: Choice, *, even_if_edited: bool, by_agent: bool = False
+    ) -> list[str]:
         """Settle the conflicts in the copy, for the next `apply`. Returns the files.
 
-        Markers that are there `by_agent` keep their file from being applied.
+        `even_if_edited` includes those that a later edit on one side would settle. Markers that
+        are there `by_agent` keep their file from being applied.
         """
-        names = await self._do(lambda: self._copy.resolve(choice, by_agent=by_agent))
-        return list(map(self._label, names))
+        work = partial(self._copy.resolve, choice, by_agent=by_agent, even_if_edited=even_if_edited)
+        return list(map(self._label, await self._do(work)))
+
+    async def set_ignored_aside(self) -> str:
+        """So that they do not keep the whole copy. Returns what to tell the user."""
+        if not (names := (await self._do(self._copy.work)).ignored):
+            return ""
+        folder = await self._do(lambda: self._copy.set_aside(names))
+        return f"{_named(_IGNORED, map(self._label, names))}\nKept for {DAYS} days in {folder}"
 
     async def apply(self, recorded: Recorded, facts: Mapping[str, Any], *, commits: bool) -> Report:
         """Without `commits` it leaves the user's branch alone, and puts them on a new one."""
@@ -128,7 +140,7 @@ class Isolation:
                 paths = [str(copy.top / change.name) for change in changes]
                 await steps.enter_async_context(recorded(paths))
                 await self._do(partial(copy.apply, changes, applied))
-        advice = []
+        advice = [_beaten(self._label(n), side, kept) for (n, side), kept in applied.beaten.items()]
         if not applied.left:
             try:
                 advice += await self._do(lambda: copy.bring_commits(as_commits=commits))
@@ -139,7 +151,7 @@ class Isolation:
             title = "Nothing to apply."
             if any(mark < 0 for mark in marks_in(facts).values()):
                 advice.append("If you undid an apply, it is redo that brings it back.")
-        ignored = _named("Ignored, so not applied", map(self._label, work.ignored))
+        ignored = _named(_IGNORED, map(self._label, work.ignored))
         advice += filter(None, [ignored, await self.missing_packages(work)])
         if applied.left or work.ignored:
             advice.append(f"What was not applied is kept in {copy.root}.")
@@ -189,9 +201,20 @@ def discard(home: Path, project: Path, links: list[str], name: str) -> None:
     close_abandoned(copies, project, home, links)
 
 
+def remove_disposable(home: Path) -> None:
+    """Those that are not in use."""
+    close_abandoned(Path(os.path.realpath(home / COPIES)), None, home, [])
+
+
 def _named(heading: str, names: Iterable[str]) -> str:
     listing = ", ".join(sorted(names))
     return listing and f"{heading}: {one_line(listing, 400)}"
+
+
+def _beaten(name: str, loser: Side, kept: Path | None) -> str:
+    winner = "copy" if loser == "project" else "project"
+    news = f"In {name} the {winner}'s side won, since it was edited after the conflict."
+    return f"{news} The {loser}'s version is kept for {DAYS} days: {kept}" if kept else news
 
 
 def _diff(name: str, old: Version, new: Version) -> str:

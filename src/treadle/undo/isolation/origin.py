@@ -30,6 +30,8 @@ class Origin(Struct):
     """By path, the fingerprints of those that were reported."""
     merging: set[bytes] = set()
     """The paths whose markers the agent is to remove."""
+    overruled: set[bytes] = set()
+    """The paths where the copy's side of a conflict did not win, though its commits may hold it."""
 
     @staticmethod
     def load(folder: Path) -> "Origin":

@@ -18,7 +18,7 @@ from treadle.core.errors import UsageError
 from treadle.host.git import GitFailed, listed, repository_root
 from treadle.host.sqlite import BUSY_SECONDS, Lease
 from treadle.undo.coverage import Coverage
-from treadle.undo.isolation import migration, origin
+from treadle.undo.isolation import aside, migration, origin
 from treadle.undo.isolation.base import INDEX, Base, Version
 from treadle.undo.isolation.carrying import Applied, Carrier
 from treadle.undo.isolation.conflicts import Choice
@@ -93,7 +93,7 @@ class PrivateCopy:
         finally:
             self._lease.release()
 
-    def close_if_abandoned(self, project: Path) -> None:
+    def close_if_abandoned(self, project: Path | None) -> None:
         """Another project's work is not looked at, since its settings are not known."""
         if not (self._folder / origin.FILE_NAME).exists():  # It is half made.
             if self._lease.take() and not (self._folder / origin.FILE_NAME).exists():
@@ -135,17 +135,18 @@ class PrivateCopy:
         """With renames followed, which may change the copy."""
         with self._carrier() as carrier:
             work = self._work(carrier.base)
-            is_changed = carrier.follow_renames(work.changes, self._home)
+            is_changed = carrier.follow_renames(work.changes)
+            is_changed |= carrier.expose_blocked_folders(work.changes)
             return self._work(carrier.base) if is_changed else work
 
-    def conflicts(self) -> list[str]:
-        changes = self.work_to_apply().changes
+    def conflicts(self, *, even_if_edited: bool = False) -> list[str]:
+        names = [change.name for change in self.work_to_apply().changes]
         with self._carrier() as carrier:
-            return [change.name for change in changes if carrier.is_conflict(change.name)]
+            return [n for n in names if carrier.is_conflict(n, even_if_edited=even_if_edited)]
 
-    def resolve(self, choice: Choice, *, by_agent: bool) -> list[str]:
+    def resolve(self, choice: Choice, *, by_agent: bool, even_if_edited: bool) -> list[str]:
         """Returns the names of the paths that it settled."""
-        names = self.conflicts()
+        names = self.conflicts(even_if_edited=even_if_edited)
         with self._carrier() as carrier:
             return [name for name in names if carrier.resolve(name, choice, by_agent=by_agent)]
 
@@ -153,12 +154,22 @@ class PrivateCopy:
         with self._carrier() as carrier:
             carrier.apply(changes, applied)
 
+    def set_aside(self, names: list[str]) -> Path:
+        """Move these paths out of the copy. Returns the folder that now holds them."""
+        folder = aside.new_folder(self._home)
+        for name in names:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(self.copy / name, folder / name)
+        return folder
+
     def bring_commits(self, *, as_commits: bool) -> list[str]:
         """Returns what to tell the user."""
         with self._locked():
             if not (tips := self._new_tips()):
                 return []
-            news = self._repository.bring_home(self._origin.commit, tips, as_commits=as_commits)
+            start, overruled = self._origin.commit, set(map(os.fsdecode, self._origin.overruled))
+            news = self._repository.bring_home(start, tips, overruled, as_commits=as_commits)
+            self._origin.overruled.clear()
             self._origin.settled |= {tip.key for tip in tips}
             self._origin.commit = head_of(self.copy) or self._origin.commit
             self._origin.save(self._folder)
@@ -206,7 +217,7 @@ class PrivateCopy:
     @contextmanager
     def _carrier(self) -> Iterator[Carrier]:
         with self._base() as base:
-            yield Carrier(self.top, self.copy, base, self._origin)
+            yield Carrier(self.top, self.copy, self._home, base, self._origin)
             base.save()
             self._origin.save(self._folder)
 
@@ -240,8 +251,8 @@ class PrivateCopy:
             listed(self.top, "worktree", "remove", "--force", str(self.copy))
 
 
-def close_abandoned(copies: Path, project: Path, home: Path, links: list[str]) -> None:
-    """Those that are disposable, and those that a killed process left."""
+def close_abandoned(copies: Path, project: Path | None, home: Path, links: list[str]) -> None:
+    """Those that are disposable, and those of `project` that a killed process left."""
     for files in copies.glob("*/files"):
         with suppress(OSError, UsageError, msgspec.DecodeError):
             PrivateCopy(files.parent, home, links).close_if_abandoned(project)

@@ -92,8 +92,13 @@ class Repository(Struct, frozen=True):
             tips += [Tip(commit, _HEADS + self.branch) for commit in sorted(unnamed)]
         return [tip for tip in tips if tip.key not in settled and not self._is_home(tip)]
 
-    def bring_home(self, start: str, tips: list[Tip], *, as_commits: bool) -> list[str]:
-        """Those made on the copy's own branch join the user's. Returns what to tell the user."""
+    def bring_home(
+        self, start: str, tips: list[Tip], overruled: set[str], *, as_commits: bool
+    ) -> list[str]:
+        """Those made on the copy's own branch join the user's. Returns what to tell the user.
+
+        They do not if they change a path that is `overruled`.
+        """
         output(self.top, *_FETCH, str(self.copy), *(tip.target for tip in tips))
         head, branch = head_of(self.copy), output(self.copy, "branch", "--show-current")
         own = Tip(head, _HEADS + self.branch) if branch in ("", self.branch) else None
@@ -101,7 +106,10 @@ class Repository(Struct, frozen=True):
         for tip in tips:
             try:
                 joins = as_commits and tip == own
-                news.append(self._join(start, tip.target) if joins else self._keep(tip))
+                if joins and overruled and overruled & self._paths(start, tip.target):
+                    news.append(f"Its commits hold its side of a conflict. {self._keep(tip)}")
+                else:
+                    news.append(self._join(start, tip.target) if joins else self._keep(tip))
             except GitFailed:
                 news.append(f"Its commits do not fit on your branch. {self._keep(tip)}")
         return news
@@ -155,14 +163,21 @@ class Repository(Struct, frozen=True):
         """In a repository that has no commit yet."""
         if head_of(self.top):
             raise GitFailed
-        nothing = output(self.top, "hash-object", "-t", "tree", "--stdin")
-        output(self.top, "read-tree", "-i", "-m", nothing, tip)
+        output(self.top, "read-tree", "-i", "-m", self._empty_tree(), tip)
         output(self.top, "update-ref", "-m", "treadle apply", "HEAD", tip, "")
         gained = count(len(self._commits(tip)), "commit")
         return f"Your branch gained {gained}. Undo takes back only the files."
 
     def _commits(self, span: str) -> list[str]:
         return output(self.top, "rev-list", "--reverse", "--first-parent", span).split()
+
+    def _paths(self, start: str, tip: str) -> set[str]:
+        """The files and folders that differ between two commits. With no `start`, all."""
+        old = start or self._empty_tree()
+        return set(output(self.top, "diff-tree", "-t", "-z", "--name-only", old, tip).split("\0"))
+
+    def _empty_tree(self) -> str:
+        return output(self.top, "hash-object", "-t", "tree", "--stdin")
 
     def _keep(self, tip: Tip) -> str:
         """No ref that exists is moved."""
