@@ -247,8 +247,9 @@ def test_a_choice_overrides_an_edit_since_the_conflict(
     file, own = (conflict, "agent") if in_copy else (project / "a", "mine")
     treadle.command("apply")
     file.write_text(file.read_text().replace(own, "edited"))
-    treadle.command("apply", "--conflicts", how)
+    said = treadle.command("apply", "--conflicts", how).out
     assert (project / "a").read_text() == merged(middle)
+    assert ("now in a." if how == "markers" else f"The {how}'s side won in a.") in said
 
 
 async def test_an_answer_spares_the_file_that_was_merged_by_hand(treadle, project):

@@ -65,22 +65,19 @@ class Applying(Struct):
         """The model is told what came of it."""
         if resolution is None:
             return CANCELLED
-        marked = []
+        names = []
         if resolution == "agent":
             if prompt := await self.merge_prompt():
                 await self._session.run(prompt)
         elif resolution != "leave":
             names = await self._resolve(resolution)
-            marked = names if resolution == "markers" else []
         report = await self._session.changes.apply(commits=commits)
-        if marked:
-            advice = f"{_MARKERS_WRITTEN} {one_line(', '.join(marked), 400)}."
+        if names:
+            how = _MARKERS_WRITTEN if resolution == "markers" else f"The {resolution}'s side won in"
+            advice = f"{how} {one_line(', '.join(names), 400)}."
             report = replace(report, advice=(advice, *report.advice))
         if report.files or report.merged or report.left or resolution != "leave":
-            took = (
-                f" Conflicts went to the {resolution}." if resolution in ("project", "copy") else ""
-            )
-            news = f"The user applied your work to the project.{took}\n{report}"
+            news = f"The user applied your work to the project.\n{report}"
             self._session.conversation.add(Note(clip(news, _NOTE_LIMIT)))
         return report
 
