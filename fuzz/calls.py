@@ -31,6 +31,7 @@ TEXT_CALLS = [
     b'<minimax:tool_call><invoke name="read"><parameter name="path">a</parameter></invoke>',
     b'[TOOL_CALLS]read[ARGS]{"path":"a"}<|tool_call>call:read{path:<|"|>a<|"|>}<tool_call|>',
     b'<|tool_call_start|>[read(path="a", n=[1])]<|tool_call_end|><think>a</think>',
+    b'all\nLook.>>>read\n{"path":"a"}>>>read\n{}',
     b'<|channel|>commentary to=functions.read<|message|>{"path":"a"}<|call|>',
 ]
 

@@ -5,6 +5,7 @@ from treadle.wire.thoughts import TAGS, Splitter, parted
 
 THOUGHTS = [
     b"<think>a</think>\n\nb `</think>`",
+    b"<think>a `</think>` b</think>c",
     b"a <b\n</think>\n\nc",
     b" [THINK]a[/THINK]<think>",
 ]

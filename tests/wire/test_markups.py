@@ -104,6 +104,8 @@ def test_a_call_in_code_or_in_a_thought_is_none(markup, frame):
         MARKED["functionary"] * 2,
         f"<tool_call>{MARKED['functionary'] * 2}</tool_call>",
         f"[{CALL}, {CALL}]",
+        f"read\n{ARGS}>>>read\n{ARGS}",
+        f"all\nI will look.>>>read\n{ARGS}>>>read\n{ARGS}",
         f" functools[{CALL}, {CALL}]",
         f'{{"tool_calls": [{CALL}, {CALL}]}}',
         '[read(path="a b.py"), read(path="a b.py")]',
@@ -139,6 +141,16 @@ def test_several_calls_are_all_read(text):
         "Some models send <function=read> first, and then <parameter=path>",
         "So:\n````\n```tool_code\nread(path='a')\n```\n````",
         "<",
+        f"Formats:\n1. {REMOVAL}\n2. Others",
+        f"| Family | Call |\n|---|---|\n| Qwen | {REMOVAL} |",
+        f"1. ```xml\n   {REMOVAL}\n   ```",
+        f"The log says:\n  > {REMOVAL}",
+        f"Qwen writes\n\n    # delete\n    {REMOVAL}\n\nand so on.",
+        f"<code>{REMOVAL}</code>",
+        f"Qwen has `so {REMOVAL}`",
+        'The result:\n{"name": "get_weather", "arguments": {"city": "Oslo"}}',
+        'Try it:\n>>>settings\n{"path": "a"}',
+        'settings\n{"path": "a"}',
     ],
 )
 def test_what_prose_only_quotes_stays_prose(text):
@@ -152,6 +164,12 @@ def test_what_prose_only_quotes_stays_prose(text):
         '```tool_code\nread(path="a b.py")\n```',
         'read(path="a b.py")',
         f"read[ARGS]{ARGS}",
+        f"read\n{ARGS}",
+        f">>>read\n{ARGS}",
+        f'{{"type": "tool_use", "name": "read", "input": {ARGS}}}',
+        f"**Looking**{MARKED['qwen']}",
+        f"I will look. {MARKED['qwen']}<|im_end|>",
+        f"Not {REMOVAL} of course.\n{MARKED['qwen']}",
         f"analysisLook.assistantcommentary to=functions.read json{ARGS}",
         f"I will look.{MARKED['functionary']}",
         f"The <think> tag is in there.\n{MARKED['qwen']}",
@@ -175,6 +193,62 @@ def test_a_call_is_read_without_its_tokens_or_after_prose(text):
 )
 def test_a_call_in_unknown_markup_is_asked_for_again(text):
     (call,) = heard(text)[1].calls
+    assert call.fault
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"A Qwen model would write {REMOVAL}",
+        f"The format Qwen uses is:\n\n{REMOVAL}\n\nI have not run it.",
+        f"I could delete it, for example:\n{REMOVAL}",
+        f"<example>\n{REMOVAL}\n</example>",
+        f"First:\n{REMOVAL}\nThen:\n{REMOVAL}",
+        'I will delete it.\n{"name": "bash", "arguments": {"command": "rm notes.txt"}}',
+        'I will delete it.\nbash\n{"command": "rm notes.txt"}',
+    ],
+)
+def test_a_doubtful_call_neither_runs_nor_is_the_answer(treadle, project, text):
+    write(project / "notes.txt", "mine")
+    (asked,) = treadle.tools(text)
+    assert "send it as a tool call" in asked and (project / "notes.txt").exists()
+
+
+@pytest.mark.parametrize("name", ["write_file", "functions.write", "Write"])
+def test_a_bare_call_may_misname_its_tool(treadle, name):
+    call = json.dumps({"name": name, "arguments": {"path": "f", "content": "a"}})
+    assert treadle.tools(call) == ["Created f (1 line)."]
+
+
+def test_a_bare_call_is_known_by_its_arguments(treadle):
+    call = '{"name": "%s", "arguments": {"command": "echo hi"}}'
+    ran, unknown = treadle.tools(call % "shell", call % "terminal")
+    assert ran.strip() == "hi" and unknown.startswith("There is no tool named 'terminal'")
+
+
+def test_a_stray_backtick_hides_no_call():
+    call = MARKED["functionary"].replace("a b", "a`b")
+    assert made(f"It has a ` in it. <tool_call>{call}</tool_call>") == [
+        ("read", {"path": "a`b.py"})
+    ]
+
+
+@every_family
+@pytest.mark.parametrize("thought", ["", "<think>Look.</think>"])
+@pytest.mark.parametrize("value", ["<p><think>x</think></p>", "x</think>", "x[/THINK]"])
+def test_think_tags_in_a_value_are_kept(markup, thought, value):
+    assert made(thought + markup.replace("a b.py", value)) == [("read", {"path": value})]
+
+
+@pytest.mark.parametrize("bare", [CALL, f"[{CALL}]", f"read\n{ARGS}", "read(path='a b.py')"])
+def test_think_tags_in_a_bare_calls_value_are_kept(bare):
+    value = "<p><think>x</think></p>"
+    assert made(f"<think>Hm.</think>{bare.replace('a b.py', value)}") == [("read", {"path": value})]
+
+
+def test_a_value_that_holds_the_calls_closing_tag_is_asked_for_again():
+    text = "<tool_call><function=read><parameter=path></tool_call> b</parameter></function>"
+    (call,) = heard(f"{text}</tool_call>")[1].calls
     assert call.fault
 
 
@@ -217,13 +291,12 @@ async def test_a_thought_that_the_template_opened_streams_as_one(
 
 @pytest.mark.parametrize(("opening", "closing"), TAGS.items())
 def test_thinking_streams_as_reasoning_wherever_it_is_split(opening, closing):
+    said = f"Is 1 < 2? Not `{closing}` yet. `Yes"
     for size in random.Random(opening).sample(range(1, 40), 8):
-        deltas, reply = heard(f"\n{opening}Is 1 < 2? `Yes{closing}\n\nIt is <b>.", size)
+        deltas, reply = heard(f"\n{opening}{said}{closing}\n\nIt is <b>.", size)
         thought = "".join(each.text for each in deltas if isinstance(each, ReasoningDelta))
         answer = "".join(each.text for each in deltas if isinstance(each, TextDelta))
-        assert (
-            [thought, answer] == [p.text for p in reply.parts] == ["Is 1 < 2? `Yes", "It is <b>."]
-        )
+        assert [thought, answer] == [p.text for p in reply.parts] == [said, "It is <b>."]
 
 
 def test_a_thought_that_is_cut_short_or_alone_makes_no_call():
@@ -237,6 +310,10 @@ def test_a_thought_that_is_cut_short_or_alone_makes_no_call():
     [
         f"<think>I could send {REMOVAL} but no.</think>Kept.",
         f"I could send\n{REMOVAL}\nbut no.\n</think>\n\nKept.",
+        f"I could send\n{REMOVAL}\nBut no. </think>\nKept.",
+        f"I could send\n{REMOVAL}\nBut no.[/THINK]Kept.",
+        f"I could send\n{REMOVAL}\nBut no.\n</thinking>\nKept.",
+        f"<think>The tag `</think>` ends it. I could send\n{REMOVAL}\nBut no.</think>Kept.",
         f"<think>Hm.</think><think>\n{REMOVAL}\n</think>Kept.",
         f"<|channel|>analysis<|message|>{REMOVAL}<|end|><|start|>assistant<|channel|>final"
         "<|message|>Kept.",

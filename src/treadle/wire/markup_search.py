@@ -1,50 +1,24 @@
-"""Finding the markup of calls in a text.
+"""Finding the calls in a text.
 
-- Markup in code, in a quotation, inside a sentence or given as an example stays text.
-- A block that cannot be read becomes a faulty call, so it never passes for a final answer. So does
-  the markup of an unknown family, if it ends the text and names a real tool.
+- A call runs only where a chat template puts it: after the last whole sentence, with nothing but
+  more calls behind it.
+- Markup in code, a quotation or a list, or with a sentence around it, stays text.
+- All else becomes a faulty call, which neither runs nor passes for a final answer: a call in any
+  other place, one that cannot be read, and one to a real tool in unknown markup.
 """
 
 import re
-from collections.abc import Callable, Container
+from collections.abc import Callable
 
 from treadle.core.messages import ToolCall
-from treadle.wire import calls, markups
-from treadle.wire.thoughts import CODE, TAGS
+from treadle.wire import calls, markups, spans
+from treadle.wire.markups import Tools
+from treadle.wire.thoughts import TAGS
 
-# How each family opens its calls, and closes them if it does.
-_WRAPPERS = {
-    "<tool_call>": "</tool_call>",  # Qwen, GLM, Hermes, Granite 4, SmolLM
-    "<tool_calls>": "</tool_calls>",  # Apriel, Hunyuan
-    "<TOOLCALL>": "</TOOLCALL>",  # Nemotron
-    "<seed:tool_call>": "</seed:tool_call>",
-    "<minimax:tool_call>": "</minimax:tool_call>",
-    "<longcat_tool_call>": "</longcat_tool_call>",
-    "<atem:function_calls>": "</atem:function_calls>",  # Muse
-    "<function_calls>": "</function_calls>",  # OLMo
-    "<｜DSML｜function_calls>": "</｜DSML｜function_calls>",  # DeepSeek from 3.2
-    "<｜DSML｜tool_calls>": "</｜DSML｜tool_calls>",
-    "<｜DSML｜ calls>": "</｜DSML｜ calls>",
-    "<｜tool▁calls▁begin｜>": "<｜tool▁calls▁end｜>",  # DeepSeek to 3.1
-    "<｜tool▁call▁begin｜>": "<｜tool▁call▁end｜>",
-    "<|tool_calls_section_begin|>": "<|tool_calls_section_end|>",  # Kimi K2
-    "<|tool_call_begin|>": "<|tool_call_end|>",
-    "<|open|>tools<|sep|>": "<|close|>tools<|sep|>",  # Kimi K3
-    "```tool_code": "\n```",  # Gemma 3
-    "<|tool_call>": "<tool_call|>",  # Gemma 4
-    "<start_function_call>": "<end_function_call>",  # FunctionGemma
-    "<|START_ACTION|>": "<|END_ACTION|>",  # Command
-    "<|tool_call_start|>": "<|tool_call_end|>",  # LFM
-    "<|python_start|>": "<|python_end|>",  # Llama 4
-    "<|python_tag|>": "<|eom_id|>",  # Llama 3
-    "<|tool_call|>": "<|/tool_call|>",  # Granite 3, Phi
-    "<|tools_prefix|>": "<|tools_suffix|>",  # Apertus
-    "<|tool_call:begin|>": "<|tool_call:end|>",  # Solar
-    "<|action_start|><|plugin|>": "<|action_end|>",  # InternLM
-    "<|function_call|>": "<|message_sep|>",  # GigaChat
-    "[TOOL_CALLS]": "</s>",  # Mistral
-}
-_BODY = r"(?=\s*(?:[{<\[]|[\w.:-]+(?:\s*<|[\[{(])|\Z))"
+_DOUBTFUL = (
+    "This call was written among other text, so it was not run. If you meant it, send it as a tool"
+    " call, with nothing after it. If you only quoted it, answer again with it in a code block."
+)
 _HARMONY = (  # gpt-oss. Some servers strip its tokens.
     r"(?:<\|start\|>assistant)?(?:<\|channel\|>\w+)? ?to=functions\.(?P<name>[\w-]+)"
     r"(?:[^\n{]{0,80}?<\|message\|>| json(?=\{))(?P<arguments>.*?)(?:<\|call\|>|\Z)"
@@ -57,74 +31,84 @@ _UNKNOWN = (
     r"(?P<unknown><(?i:[^<>/\s]{0,20}(?:tool|function|invoke)[^<>\n]{0,80})>"
     r"(?=\s*(?:[\[\]{<]|[\w.-]+\s*[<{(])).*)"
 )
+_ADDRESSED = r'>>>(?P<addressed>[\w.-]+\n\{\s*["}].*)'  # Functionary 3.2
 _ALONE = (
     r"(?s)(?:Action:\s*| ?functools)?(?P<fence>```(?!tool_code)\w*\s*)?"
-    r'(?P<calls>\[?\s*\{\s*".*|\[?\w+\(\w+=.*\)\]?\s*|\[\w+\(\)\]|\w+(?:\[ARGS\])?\{".*)(?(fence)```)'
+    r'(?P<calls>\[?\s*\{\s*".*|\[?\w+\(\w+=.*\)\]?\s*|\[\w+\(\)\]|\w+(?:\[ARGS\]|\n)?\{\s*".*)'
+    r"(?(fence)```)"
 )
-_BEFORE_A_QUOTE = (
-    r"(?i)(?:[\"'“(]|\*\*|\b(?:like|as|e\.g\.),? |\n[-*] |\S\n\n(?: {4}|\t)[ \t]*"
-    r"|\b(?:looks? like(?: this| so)?|for example|an example|e\.g\.):\s*)\Z"
-)
+_JSON_CALL = r'(?:\[\s*)?\{\s*"(?:name|tool_name|type|id|function|tool_calls)"'
+_TOKENS = r"(?i)(?:\s*(?:<[|｜][^<>]*>|</s>|<end_of_turn>|</[^<>]*(?:tool|function)[^<>]*>))*\s*"
+# These are matched at the end of the text before a call.
+_AT_A_START = r"(?a)(?:\A\s*|\n ?|[\w.!?:)*>。！？：]|[.!?] +)\Z"
+_SET_APART = rf"(?m)(?:^[ \t]*{spans.BULLET}|\S\n\n(?:(?: {{4}}|\t).*\n+)*(?: {{4}}|\t)[ \t]*)\Z"
+_AN_EXAMPLE = r"(?i)\b(?:looks? like(?: this| so)?|for example|an example|e\.g\.)[:,]?\s*\Z"
+_NEARBY = 1000
+
+_Read = Callable[[re.Match[str], Tools], list[ToolCall]]
 
 
-def extract(text: str, tools: Container[str]) -> tuple[str, list[ToolCall]]:
+def extract(text: str, tools: Tools) -> tuple[str, list[ToolCall]]:
     """The text without its calls, and the calls. With no markup, one must be to one of `tools`."""
     if alone := re.fullmatch(_ALONE, text.strip()):
         found = markups.unmarked(alone["calls"].strip(), tools, fenced=bool(alone["fence"]))
         if found:
             return "", found
     quoted = _quoted(text)
-    known = rf"(?P<wrapped>{_wrapped(text)})|{quoted}|{_UNWRAPPED}|{_HARMONY}"
-    rest, found = _take(known, text, _known)
+    known = rf"(?P<wrapped>{spans.wrapped(text)})|{_ADDRESSED}|{quoted}|{_UNWRAPPED}|{_HARMONY}"
+    rest, found = _take(known, _known, text, tools)
     if found:
         return rest, found
-    return _take(f"{quoted}|{_UNKNOWN}", text, lambda match: _unknown(match, tools))
+    named = "|".join(map(re.escape, tools)) or "(?!)"
+    bare = rf"(?:^|(?<=[.!?]) ?)(?P<bare>(?:{_JSON_CALL}|(?:{named})\n\{{).*)"
+    return _take(f"{quoted}|{_UNKNOWN}|{bare}", _unknown, text, tools)
 
 
-def _take(
-    pattern: str, text: str, read: Callable[[re.Match[str]], list[ToolCall]]
-) -> tuple[str, list[ToolCall]]:
-    found: list[ToolCall] = []
+def _take(pattern: str, read: _Read, text: str, tools: Tools) -> tuple[str, list[ToolCall]]:
+    """Calls with only space between them are judged together. Doubtful ones stay in the text."""
+    rows: list[tuple[int, int, list[ToolCall]]] = []
+    for match in re.finditer(f"(?ms){pattern}", text):
+        if made := read(match, tools):
+            start = match.end() - len(re.sub(r"\A[ \t]+(?=<)", "", match[0]))
+            if rows and re.fullmatch(_TOKENS, text[rows[-1][1] : start]):
+                start, _, earlier = rows.pop()
+                made = earlier + made
+            rows.append((start, match.end(), made))
+    for start, end, made in rows:
+        before, after = text[max(start - _NEARBY, 0) : start], text[end:]
+        # What follows an unreadable call may be the rest of a value that held its closing tag.
+        is_split = made[-1].fault and _is_a_start(before) and after.rstrip().endswith(">")
+        if not is_split and _is_prose(before, after):
+            continue
+        if _is_a_start(before) and re.fullmatch(_TOKENS, after):
+            return text[:start].strip(), made
+        return text, [markups.unreadable(made[0].name, made[0].fault or _DOUBTFUL)]
+    return text, []
 
-    def taken(match: re.Match[str]) -> str:
-        made = read(match)
-        if not made or _is_an_example(match):
-            return match[0]
-        found.extend(made)
-        return ""
 
-    rest = re.sub(f"(?ms){pattern}", taken, text)
-    return rest.strip() if found else text, found
-
-
-def _known(match: re.Match[str]) -> list[ToolCall]:
+def _known(match: re.Match[str], tools: Tools) -> list[ToolCall]:
     if match["name"]:
         return [calls.parse("", match["name"], match["arguments"] or "{")]
     if match["unwrapped"]:
         return markups.read(match["unwrapped"], closed=False)
+    if match["addressed"]:
+        return markups.unmarked(match["addressed"].strip(), tools, fenced=False)
     if not match["wrapped"]:
         return []
-    opening = next(filter(match[0].startswith, _WRAPPERS))
+    opening = next(filter(match[0].startswith, spans.WRAPPERS))
     body = match[0].removeprefix(opening)
-    inside = body.removesuffix(_WRAPPERS[opening])
+    inside = body.removesuffix(spans.WRAPPERS[opening])
     return markups.read(inside.strip(), closed=inside != body)
 
 
-def _unknown(match: re.Match[str], tools: Container[str]) -> list[ToolCall]:
+def _unknown(match: re.Match[str], tools: Tools) -> list[ToolCall]:
+    if (bare := (match["bare"] or "").rstrip()).endswith(("}", "]")):
+        found = markups.unmarked(bare, tools, fenced=False)
+        return [markups.unreadable(call.name, _DOUBTFUL) for call in found[:1]]
     if not (match["unknown"] or "").rstrip().endswith((">", "}", "]", ")")):
         return []
     words = re.findall(r"""(?<=["'>=:.\n])[\w-]+(?=["'<>({\n])""", match[0][:300])
     return [markups.unreadable(word) for word in words if word in tools][:1]
-
-
-def _wrapped(text: str) -> str:
-    """Only the tags that are in `text` go into a pattern, since compiling all of them is slow."""
-    blocks = (
-        rf'{re.escape(opening)}{_BODY}.*?(?:{re.escape(closing)}(?!\\|"[,}}])|\Z)'
-        for opening, closing in _WRAPPERS.items()
-        if opening in text
-    )
-    return "|".join(blocks) or "(?!)"
 
 
 def _quoted(text: str) -> str:
@@ -134,14 +118,21 @@ def _quoted(text: str) -> str:
         for opening, closing in TAGS.items()
         if opening in text
     )
-    return "|".join([CODE, r"^ ?>[^\n]*", *thoughts])
+    return "|".join([spans.code(text), r"^[ \t]*>[^\n]*", *thoughts])
 
 
-def _is_an_example(match: re.Match[str]) -> bool:
-    start = match.end() - len(match[0].lstrip(" \t"))
-    before = match.string[max(start - 200, 0) : start]
-    after = match.string[match.end() : match.end() + 200].partition("\n")[0].strip()
-    if re.search(_BEFORE_A_QUOTE, before):
+def _is_a_start(before: str) -> bool:
+    return bool(re.search(_AT_A_START, before)) and not re.search(_AN_EXAMPLE, before)
+
+
+def _is_prose(before: str, after: str) -> bool:
+    if re.search(_SET_APART, before):
         return True
-    is_prose = bool(after) and not after.startswith(("<", "[TOOL"))
-    return is_prose and (bool(before.rpartition("\n")[2].strip()) or not after[0].isupper())
+    if re.fullmatch(_TOKENS, after):
+        return False
+    if re.search(_AN_EXAMPLE, before):
+        return True
+    rest_of_line = after.partition("\n")[0].strip()
+    if not rest_of_line or rest_of_line.startswith("<"):
+        return False
+    return not (rest_of_line[0].isupper() and _is_a_start(before))

@@ -6,7 +6,7 @@ A call runs only if all of it was read: nothing may be left over, and nothing is
 import ast
 import re
 import warnings
-from collections.abc import Container
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from msgspec import Struct
@@ -15,10 +15,13 @@ from treadle.core import values
 from treadle.core.messages import ToolCall
 from treadle.wire import calls
 
+Tools = Mapping[str, Collection[str]]
+"""The names of each tool's parameters, where they are known."""
 _UNREADABLE = "This call was written as text and could not be read. Send it again as a tool call."
 _FENCED = "This call was written in a code block, so it was not run. Send it as a tool call."
+_ARGUMENTS = ("arguments", "parameters", "args", "input")
 _NAME = r"[\w.-]+"
-_NEXT = r"\[TOOL_CALLS\]|<[|｜]tool[_▁:]call[_▁:](?:begin|end)[|｜]>"
+_NEXT = r"\[TOOL_CALLS\]|<[|｜]tool[_▁:]call[_▁:](?:begin|end)[|｜]>|>>>(?=[\w.-]+\n\{)"
 _NAMED_JSON = (
     rf"(?s)(?:function<｜tool▁sep｜>|[\w-]*<\|tool_call:name\|>)?({_NAME})(?::\d+)?\s*"
     r"(?:(?:\[CALL_ID\]\w*)?\[ARGS\]|<[|｜]tool[^<>]*>|```json|(?=\{))\s*(.*?)(?:\n?```)?"
@@ -87,19 +90,27 @@ def read(body: str, *, closed: bool) -> list[ToolCall]:
     return [_from_tags(one, tags, closed=closed) for one in each]
 
 
-def unmarked(text: str, tools: Container[str], *, fenced: bool) -> list[ToolCall]:
+def unmarked(text: str, tools: Tools, *, fenced: bool) -> list[ToolCall]:
     """The calls in a reply that is nothing else. Other JSON is an answer, and gives none."""
-    is_json = not re.match(r"\[?\w+[\[({]", text)
-    if is_json and not re.search(r'"(arguments|parameters)"\s*:', text):
+    is_json = not re.match(r"\[?[\w.-]+\n?[\[({]", text)
+    if is_json and not re.search(r'"(arguments|parameters)"\s*:|"input"\s*:\s*\{', text):
         return []
     found = read(text, closed=True)
-    if not all(call.name in tools for call in found):
+    # Outside JSON, any word may look like a name.
+    if not all(call.name in tools or (is_json and _is_meant(call, tools)) for call in found):
         return []
     return [unreadable(call.name, _FENCED) for call in found] if fenced else found
 
 
 def unreadable(name: str = "unknown", fault: str = _UNREADABLE) -> ToolCall:
     return ToolCall("", name, {}, fault=fault)
+
+
+def _is_meant(call: ToolCall, tools: Tools) -> bool:
+    """A model may misname a tool, as in `write_file`, and still give it its own arguments."""
+    if call.name.removeprefix("functions.").removesuffix("_file").lower() in tools:
+        return True
+    return bool(call.arguments) and any(call.arguments.keys() <= {*each} for each in tools.values())
 
 
 def _from_json(body: str) -> list[ToolCall]:
@@ -122,7 +133,7 @@ def _from_object(value: Any) -> ToolCall:
         ):
             return _from_object(inner)
         case {"name": str(name)} | {"tool_name": str(name)}:
-            arguments = value.get("arguments", value.get("parameters", value.get("args")))
+            arguments = next((value[key] for key in _ARGUMENTS if key in value), None)
         case dict() if len(value) == 1:
             ((name, arguments),) = value.items()
         case _:

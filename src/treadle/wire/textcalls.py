@@ -16,6 +16,7 @@ from treadle.wire import calls
 
 _IN_TAGS = ("tool", "function", "invoke", "action", "python_")
 _UNTAGGED = ("[TOOL_CALLS]", "```tool_code", "to=functions.")
+_BARE_START = r"\s*(?:```|Action:|>>>|\w*\n?[\[({])"
 
 
 def recover(reply: Reply, tools: Sequence[ToolSchema] = ()) -> Reply:
@@ -45,7 +46,8 @@ def _extract(text: str, tools: Sequence[ToolSchema]) -> tuple[str, list[ToolCall
     from treadle.wire.markup_search import extract
 
     behind_use = (tool.description.partition("Tools:")[2] for tool in tools if tool.name == "use")
-    return extract(text, {*(tool.name for tool in tools), *named_in(" ".join(behind_use))})
+    sent = {tool.name: tool.parameters.get("properties", ()) for tool in tools}
+    return extract(text, dict.fromkeys(named_in(" ".join(behind_use)), ()) | sent)
 
 
 def _may_hold_a_call(text: str) -> bool:
@@ -53,4 +55,4 @@ def _may_hold_a_call(text: str) -> bool:
     has_tags = "<" in text and any(map(text.lower().__contains__, _IN_TAGS))
     if has_tags or any(sign in text for sign in _UNTAGGED):
         return True
-    return bool(re.match(r"\s*(?:```|Action:|\w*[\[({])", text))
+    return text.rstrip().endswith(("}", "]")) or bool(re.match(_BARE_START, text))

@@ -1,6 +1,7 @@
 """Thinking that a server left in the content, between the model's own tags.
 
-- A tag counts at the start of a line, outside code. One inside a sentence is only quoted.
+- A tag counts at the start of a line, outside code and calls. One inside a sentence, or in
+  quotation marks, is only quoted.
 - Some templates open the thought in the prompt, so that only its end arrives. The finished reply is
   always put right. The stream is too, if such a thought was expected.
 """
@@ -25,8 +26,6 @@ TAGS = {
     "<|think|>": "<|end|>",
     "to=self<|message|>": "<|eom|>",
 }
-CODE = r"^[ \t]*(?P<fence>`{3,}+|~{3,}+).*?(?:^[ \t]*(?P=fence)|\Z)|``[^\n]*?``|`[^`\n]*`"
-"""A fence or inline code. It needs the flags m and s."""
 ALWAYS_THINKS = ("-r1", "qwq", "-thinking")
 """In the names of models whose templates open the thought."""
 # What some families put around the answer that follows.
@@ -39,8 +38,8 @@ _ANSWER_MARKS = {
 }
 _STARTS = (*TAGS, *_ANSWER_MARKS)
 _END = "</think>"
-_LONE_ENDS = (_END, "</seed:think>", "</mm:think>", "<|close|>think<|sep|>")
-_CALL = r"<tool_call>.*?(?:</tool_call>|\Z)|<function=.*?(?:</function>|\Z)|\A\s*\{.*"
+_LONE_ENDS = tuple(closing for closing in TAGS.values() if "think" in closing.lower())
+_OPENING_QUOTE = r"[\s(][`\"'“]"
 
 
 class Splitter:
@@ -52,6 +51,8 @@ class Splitter:
         self.found_unopened = False
         self._untagged: list[str] = []
         self._held = self._closing = ""
+        self._passed = ""
+        """The last of the thought so far, which may hold a quotation mark."""
         self._has_thought = self._has_judged = self._is_answering = False
 
     def feed(self, text: str, *, is_last: bool) -> tuple[str, str]:
@@ -61,12 +62,14 @@ class Splitter:
         text, self._held, thought = self._held + text, "", ""
         while not self._untagged:
             if self._closing:
-                inside, closed, text = text.partition(self._closing)
-                if not closed:
-                    sure = len(inside) if is_last else max(len(inside) - len(self._closing), 0)
-                    self._held = inside[sure:]
-                    return thought + inside[:sure], ""
-                thought, self._closing, self._has_thought = thought + inside, "", True
+                passed = self._passed
+                end = _end_of_thought(passed + text, self._closing, len(passed)) - len(passed)
+                if end < 0:
+                    sure = len(text) if is_last else max(len(text) - len(self._closing), 0)
+                    self._passed, self._held = (passed + text[:sure])[-2:], text[sure:]
+                    return thought + text[:sure], ""
+                thought, text = thought + text[:end], text[end + len(self._closing) :]
+                self._closing, self._passed, self._has_thought = "", "", True
             start = text.lstrip()
             if opening := next(filter(start.startswith, _STARTS), None):
                 text, self._closing = start.removeprefix(opening), TAGS.get(opening, "")
@@ -119,20 +122,32 @@ def parted(part: Text, *, cut_off: bool) -> list[Text | Reasoning]:
     return [*([Reasoning(reasoning)] if reasoning else []), Text(answer.strip(), part.native)]
 
 
+def _end_of_thought(text: str, closing: str, start: int) -> int:
+    """Where `closing` next stands unquoted, or -1."""
+    end = text.find(closing, start)
+    while end >= 2 and re.match(_OPENING_QUOTE, text[end - 2 : end]):
+        end = text.find(closing, end + 1)
+    return end
+
+
 def _thoughts_in(text: str, *, cut_off: bool) -> tuple[list[str], str]:
     """Each thought, and the text that is left."""
     if not any(tag in text for tag in (*TAGS, *_LONE_ENDS)):
         return [], text
+    from treadle.wire import spans
+
     openings, ends = ("|".join(map(re.escape, tags)) for tags in (TAGS, _LONE_ENDS))
     scanner = re.compile(
-        rf"(?ms)(?:^|(?<=[>\]▷]))[ \t]*(?P<opening>{openings})|{CODE}|{_CALL}"
-        rf"|(?P<quoted>{openings})|(?P<end>(?<![ \t\"'(“])(?:{ends})|{_END}(?=\n\n))"
+        rf"(?ms)(?:^|(?<=[>\]▷]))[ \t]*(?P<opening>{openings})"
+        rf"|{spans.code(text)}|{spans.values(text)}"
+        rf"|(?P<quoted>{openings})"
+        rf"|(?P<end>(?:(?<![ \t\"'(“])|(?<=[.!?] ))(?:{ends})|{_END}(?=\n\n))"
     )
     thoughts, kept, start, position, may_end = list[str](), "", 0, 0, True
     while found := scanner.search(text, position):
         position = found.end()
         if opening := found["opening"]:
-            end = text.find(TAGS[opening], position)
+            end = _end_of_thought(text, TAGS[opening], position)
             if end < 0 and not cut_off and re.match(r" [^<]*\Z", text[position:]):
                 break  # A sentence about the tag.
             kept += text[start : found.start()]
