@@ -212,7 +212,7 @@ def test_a_save_between_sessions_blocks_an_overwrite(treadle, project):
     ("before", "reply", "after"),
     [
         ("a\n", edit("a", "A"), "A\nmine\n"),
-        ("a\n", call("write", path="f", content="x"), "a\nmine\n"),
+        ("a\n", call("write", path="f", content="a\nx"), "a\nmine\n"),
         (None, call("write", path="f", content="x"), "a\nmine\n"),
     ],
 )

@@ -46,8 +46,16 @@ def test_no_unseen_line_is_lost_however_few(treadle, project):
         overwrite("distance.env\n"), hasty, call("write", path="VERSION", content="2.0\n")
     )
     assert tiny.endswith("It holds:\ndist\nenv") and early.endswith("It holds:\n1\n2\n3")
-    assert version == "Changed VERSION.\nIt held one line, which you had not seen: 1.0"
-    assert [(project / name).read_text() for name in files] == ["dist\nenv\n", "1\n2\n3\n", "2.0\n"]
+    assert version.endswith("It holds:\n1.0")
+    assert [(project / name).read_text() for name in files] == list(files.values())
+
+
+@pytest.mark.parametrize("look", [bash("head -c 1500 a.js"), call("read", path="a.js")])
+@pytest.mark.parametrize("numbers", [1000, 10_000])
+def test_the_start_of_a_long_line_does_not_stand_for_it(treadle, project, look, numbers):
+    write(project / "a.js", f"let a =\n  {list(range(numbers))};\n")
+    _, refused, done = treadle.tools(look, overwrite("a;\n"), overwrite("a;\n"))
+    assert refused.startswith("Not written") and done == "Changed a.js."
 
 
 def test_each_refusal_shows_more_of_a_long_file(treadle, project):
@@ -78,6 +86,30 @@ def test_a_save_is_shown_and_the_next_write_goes_through(treadle, server, projec
     refused, done = server.results
     assert "has changed since" in refused and refused.endswith("It holds:\none\ntwo")
     assert (done, file.read_text()) == ("Changed a.js.", "1\ntwo\n")
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["cat src/a.js; false", "cd src && cat -n *.js | head", "sed -n '1,2p;3p' src/a.js 2>&1"],
+)
+def test_a_save_after_a_command_printed_the_file_is_kept(treadle, project, command):
+    file = write(project / "src/a.js", "one\ntwo\nthree\n")
+
+    def after_a_save(request):
+        write(file, "one\ntwo\n")
+        return call("write", path="src/a.js", content="1\ntwo\nthree\n")
+
+    assert "has changed since" in treadle.tools(bash(command), after_a_save)[1]
+    assert file.read_text() == "one\ntwo\n"
+
+
+@pytest.mark.parametrize(
+    ("command", "result"),
+    [("sed -i.old 3d a.js; cat a.js", "Changed"), ("cat a.js; sed -i.old 3d a.js", "Not written")],
+)
+def test_a_command_that_changes_a_file_shows_one_version(treadle, project, command, result):
+    write(project / "a.js", "one\ntwo\nthree\n")
+    assert treadle.tools(bash(command), overwrite("a;\n"))[1].startswith(result)
 
 
 def test_a_line_that_its_own_edit_made_counts_as_seen(treadle, project):
@@ -115,6 +147,9 @@ def test_a_file_seen_in_any_way_may_be_overwritten(treadle, project, look):
         "{/* … */}",
         "... (other functions omitted)",
         "// 其余代码保持不变",
+        "// Keep everything else",
+        "# functions 1-79 go here",
+        "/* [snip] */",
     ],
 )
 def test_a_placeholder_does_not_replace_code(treadle, project, line):
@@ -130,10 +165,17 @@ def test_a_placeholder_does_not_replace_code(treadle, project, line):
     assert added.startswith("Changed a.js.") and file.read_text().endswith(f"{line}\n")
 
 
-def test_a_comment_that_explains_is_no_placeholder(treadle, project):
+@pytest.mark.parametrize(
+    "content",
+    [
+        "// Returns its argument unchanged.\nconst f = (n) => n;\n",
+        "// Numbers.\n\nconst f = (n) => n;\n",
+        "// Numbers.\n\nfunction f0() {\n  return 0;\n}\n",
+    ],
+)
+def test_a_comment_that_explains_is_no_placeholder(treadle, project, content):
     write(project / "a.js", FUNCTIONS)
-    short = overwrite("// Returns its argument unchanged.\nconst f = (n) => n;\n")
-    assert treadle.tools(call("read", path="a.js"), short)[1] == "Changed a.js."
+    assert treadle.tools(call("read", path="a.js"), overwrite(content))[1] == "Changed a.js."
 
 
 @pytest.mark.parametrize("other_name", ["f", "links/f"])

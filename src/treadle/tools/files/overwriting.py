@@ -3,7 +3,7 @@
 - What the model knows is judged by what is in its context, not by which tool put it there: a file
   that was attached, printed by a command or written by the model itself counts as seen.
 - A refusal shows the file, so that the next call can succeed.
-- A file of one short line, such as a version, may be replaced unseen. The result quotes the line.
+- A line may be too long to show. It counts as seen once a refusal has shown its start.
 """
 
 import re
@@ -16,42 +16,44 @@ from treadle.core.text import well_formed
 from treadle.core.tools import Call
 from treadle.host.diffs import split_lines
 from treadle.tools.document import Document, fingerprint
-from treadle.tools.files.editing.placeholders import distinct_lines, refuse_placeholder
+from treadle.tools.files.editing.placeholders import (
+    distinct_lines,
+    refuse_placeholder,
+    refuse_stand_in,
+)
 from treadle.tools.files.editing.tool import is_stale
-from treadle.tools.files.reading.text import Page
+from treadle.tools.files.reading.text import MAX_LINE_LENGTH, Page
 
-_SHORT_LINE = 200  # A longer one may be shown cut, so it is recognised by its start.
+_REFUSED = "Not written:"
+_LONG_LINE = MAX_LINE_LENGTH // 2  # Indentation may take the rest.
 _DISTINCTIVE = 12  # Characters. Fewer could be in the context by chance.
 _SHOWN = 18_000  # An error's text is cut a little above this.
 _CUT_LINE = r"\[… [\d,]+ more characters: "
 _MARGIN = r"(?m)^(?:[+-]|(?:[^\s:]+:)?[ ]*\d+[:\t-]|[^\s:]+:)"  # Of a diff, grep or `cat -n`.
 
 
-def check(document: Document, content: str, call: Call) -> str:
-    """What to add to the result, if the write may go ahead."""
+def check(document: Document, content: str, call: Call) -> None:
     if (cut := re.search(_CUT_LINE, content)) and cut[0] not in document.text:
         raise ToolError(f"content holds a line that read cut short, at `{cut[0]}`. Use edit.")
     if is_stale(document, call):
         raise _refusal(document, call, "has changed since you saw it")
     if call.by_user:
-        return ""
-    old, new = distinct_lines(document.text), distinct_lines(content)
-    lost = [line for line in old if line not in new]
-    unseen = next(_unknown(lost, call.workspace.conversation.messages), "") if lost else ""
-    if not unseen:
-        refuse_placeholder(document.text, content, call.shown(document.path))
-        return ""
-    if len(old) > 1 or len(document.text) > _SHORT_LINE or call.workspace.hides(document.path):
-        reason = "exists, and you have not seen all that would be lost"
-        raise _refusal(document, call, reason, unseen)
-    return f"It held one line, which you had not seen: {well_formed(unseen)}"
+        return
+    new = distinct_lines(content)
+    lost = [line for line in distinct_lines(document.text) if line not in new]
+    if lost and (unseen := next(_unknown(lost, call.workspace.conversation.messages), "")):
+        raise _refusal(
+            document, call, "exists, and you have not seen all that would be lost", unseen
+        )
+    refuse_placeholder(document.text, content, call.shown(document.path))
+    refuse_stand_in(document.text, content, call.shown(document.path))
 
 
 def _refusal(document: Document, call: Call, reason: str, unseen: str = "") -> ToolError:
     """A file that does not fit is shown from its first `unseen` line."""
     name = call.shown(document.path)
     if call.workspace.hides(document.path):
-        return ToolError(f"Not written: {name} {reason}. Its text is hidden from you.")
+        return ToolError(f"{_REFUSED} {name} {reason}. Its text is hidden from you.")
     lines, room = split_lines(document.text), min(call.output_limit, _SHOWN)
     places = (number for number, line in enumerate(lines, 1) if line.strip() == unseen)
     first = next(places, 1) if unseen and len(document.text) > room else 1
@@ -59,18 +61,22 @@ def _refusal(document: Document, call: Call, reason: str, unseen: str = "") -> T
     text = page.cut(StringIO(well_formed(document.text), "\n"))
     start = f" From line {first}, it" if first > 1 else " It"
     return Unseen(
-        f"Not written: {name} {reason}. Use edit, or write again with that in mind."
+        f"{_REFUSED} {name} {reason}. Use edit, or write again with that in mind."
         f"{start} holds:\n{text}",
         {str(document.path): fingerprint(document.data or b"")},
     )
 
 
 def _unknown(lines: Iterable[str], messages: Sequence[Message]) -> Iterator[str]:
-    context = "\n".join(_texts(messages))
+    texts = list(_texts(messages))
+    context = "\n".join(texts)
     whole = distinct_lines(context) | distinct_lines(re.sub(_MARGIN, "", context))
+    refusals = "\n".join(text for text in texts if text.startswith(_REFUSED))
     for line in lines:
-        start = well_formed(line[:_SHORT_LINE])
-        if start not in whole and (len(start) < _DISTINCTIVE or start not in context):
+        shown = well_formed(line)
+        if shown in whole or (len(shown) >= _DISTINCTIVE and shown in context):
+            continue
+        if len(shown) <= _LONG_LINE or shown[:_LONG_LINE] not in refusals:
             yield line
 
 

@@ -1,6 +1,11 @@
+import re
+from functools import partial
+
 from treadle.core.shell import Shell
 from treadle.core.tools import Call, Effects, Output, Tool
 from treadle.host.system import shell_argv
+
+_PRINTERS = frozenset({"cat", "head", "tail", "sed", "nl"})
 
 
 class Bash(Tool):
@@ -27,4 +32,9 @@ class Bash(Tool):
         jobs = call.workspace.resource(Jobs)
         if self.background:
             return await jobs.start(self.command, self.argv(), shell, call)
-        return await jobs.run(self.command, self.argv(), shell, call, self.timeout)
+        run = partial(jobs.run, self.command, self.argv(), shell, call, self.timeout)
+        if _PRINTERS.isdisjoint(re.findall(r"\w+", self.command)):
+            return await run()
+        from treadle.tools.shell.printed import noting_files
+
+        return await noting_files(run, self.command, _PRINTERS, call)

@@ -1,6 +1,8 @@
 """Refusing a line like `// ... rest unchanged ...` in place of the code that it stands for."""
 
 import re
+from collections import Counter
+from itertools import accumulate, pairwise
 
 from treadle.core.errors import ToolError
 from treadle.core.text import count, one_line
@@ -22,6 +24,10 @@ _LIKELY = (
     rf"(?i){_COMMENT}[\s(\[]*{_ELLIPSIS}.*"
     rf"|(?:(?:pass +|.*\{{ *)?{_COMMENT}|[(\[])(?!{_EXPLANATION}).*(?:{_OMISSION}).*"
 )
+_MANY_LINES = 10
+_SHRINKAGE = 3
+_WHOLE_COMMENT = r"(?:#+\s|//|\{?/\*|<!--|--\s)"
+_PROSE = (".md", ".mdx", ".markdown", ".rst", ".txt")
 
 
 def refuse_placeholder(before: str, after: str, name: str) -> None:
@@ -39,6 +45,34 @@ def refuse_placeholder(before: str, after: str, name: str) -> None:
                 f"Not written: `{one_line(line)}` would replace {count(lost, 'line')} of {name}."
                 " Give the real text, or edit only what changes."
             )
+
+
+def refuse_stand_in(before: str, after: str, name: str) -> None:
+    """Whatever its words, a new comment over no new code, where many lines were, is one too."""
+    if name.lower().endswith(_PROSE) or not re.search(_WHOLE_COMMENT, after):
+        return
+    old, new = ([line.strip() for line in text.split("\n")] for text in (before, after))
+    counts, kept = Counter(old), {"", *new}
+    lost_before = [0, *accumulate(line not in kept for line in old)]
+    places = {line: place for place, line in enumerate(old) if line and counts[line] == 1}
+    anchors = [(number, places[line]) for number, line in enumerate(new) if line in places]
+    for (start, first), (end, last) in pairwise([(-1, -1), *anchors, (len(new), len(old))]):
+        added = [line if line not in counts else "" for line in new[start + 1 : end]]
+        lost = lost_before[last] - lost_before[first + 1]
+        is_gap = lost >= _MANY_LINES + _SHRINKAGE * sum(map(bool, added))
+        if is_gap and (comment := _lone_comment(added, at_top=start < 0)):
+            raise ToolError(
+                f"Not written: `{one_line(comment)}` would replace {count(lost, 'line')} of {name}."
+                " Give the real text, or edit only what changes. To delete them, omit the comment."
+            )
+
+
+def _lone_comment(lines: list[str], *, at_top: bool) -> str:
+    """One with no code straight below it. At the top of a file, it may head all that follows."""
+    is_code = [bool(line) and not re.match(_WHOLE_COMMENT, line) for line in lines]
+    start = is_code.index(True) if at_top and any(is_code) else 0
+    pairs = pairwise([*lines[start:], ""])
+    return next((line for line, below in pairs if not below and re.match(_WHOLE_COMMENT, line)), "")
 
 
 def distinct_lines(text: str) -> dict[str, None]:
