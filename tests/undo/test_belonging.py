@@ -30,6 +30,25 @@ def test_a_moved_and_edited_file_stays_until_it_can_go_back(treadle, project, tr
     assert set(tree()) - {"conf"} == set(before)
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "mv old new; echo placeholder > old",
+        "mv old new; ln -s new old",
+        "mv other new; mv old other",
+        "gzip old",
+    ],
+)
+def test_so_does_one_whose_old_name_the_user_has_written(treadle, project, tree, way, command):
+    old = write(project / "old", TEXT)
+    write(project / "other", "another\nfile\n")
+    treadle.tools(bash(command))
+    old.unlink(missing_ok=True)
+    write(old, "mine\n")
+    before = tree()
+    assert (treadle.command("undo").code, tree()) == (1, before)
+
+
 def test_so_does_ignored_data_that_a_job_moved(treadle, project, meanwhile, observed):
     write(project / ".gitignore", "data/\n")
     old, new = write(project / "data/raw.csv", TEXT), project / "raw.csv"

@@ -335,6 +335,35 @@ def test_a_conflict_is_tried_again_and_never_passed_over_unasked(treadle, projec
     assert os.listdir(project) == ["file"]
 
 
+@pytest.mark.parametrize(
+    "command", ["rm file", "mv file moved", "echo 2 > file", "echo old > file"]
+)
+def test_a_file_goes_back_to_what_the_user_saved_between_two_calls(
+    treadle, project, meanwhile, way, command
+):
+    file = write(project / "file", "old\n")
+    saving = meanwhile(lambda: write(file, "mine\n"), bash(command))
+    treadle.tools(bash("echo first > file"), saving)
+
+    assert "file (undone as far as your edit" in treadle.command("undo").out
+    assert (os.listdir(project), file.read_text()) == (["file"], "mine\n")
+    assert (treadle.command("undo").code, file.read_text()) == (1, "mine\n")
+    file.write_text("first\n")
+    assert (treadle.command("undo").code, file.read_text()) == (0, "old\n")
+
+
+def test_what_a_redo_left_is_no_conflict_for_undo_and_can_still_be_redone(treadle, project):
+    file = write(project / "file", "old\n")
+    treadle.tools(bash("echo new > file; touch other"))
+    treadle.command("undo")
+    file.write_text("mine\n")
+
+    assert [treadle.command(verb).code for verb in ("redo", "undo") * 2] == [1, 0] * 2
+    assert (os.listdir(project), file.read_text()) == (["file"], "mine\n")
+    file.write_text("old\n")
+    assert (treadle.command("redo").code, file.read_text()) == (0, "new\n")
+
+
 def test_sub_agents_that_edit_adjacent_lines_are_undone_and_shown_once(treadle, server, project):
     file, together = write(project / "file", LINES), threading.Barrier(2, timeout=60)
 
@@ -434,6 +463,12 @@ def test_a_run_cannot_pass_your_files_off_as_built(treadle, project, tree, ignor
     write(project / "build/notes/mine", "mine")
     before = tree()
     treadle.tools(bash(f"{disguise}; rm -r build"))
+    assert (treadle.command("undo").code, tree()) == (0, before)
+
+
+def test_a_caches_tag_that_the_run_put_in_your_folder_goes(treadle, tree, ignored, way):
+    before = tree()
+    treadle.tools(bash("touch data/CACHEDIR.TAG; rm data/raw.csv"))
     assert (treadle.command("undo").code, tree()) == (0, before)
 
 

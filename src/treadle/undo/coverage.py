@@ -28,7 +28,8 @@ _BUILT_FOLDER = re.compile(
     re.VERBOSE,
 )
 _BUILT_FILES = (".o", ".pyc", ".class", ".tsbuildinfo", ".eslintcache", ".DS_Store")
-_MARKS = ("CACHEDIR.TAG", "pyvenv.cfg")
+_CACHE_TAG = "CACHEDIR.TAG"
+_MARKS = (_CACHE_TAG, "pyvenv.cfg")
 _ANY_NAME = "any other name"
 _DECIDING = (FILE_NAME, *_MARKS)
 
@@ -110,7 +111,9 @@ class Coverage(Ignoring):
         )
 
     def ignores(self, rules: Rules, entry: os.DirEntry[str]) -> bool:
-        return not self.covers(entry.path, is_folder=entry.is_dir(follow_symlinks=False))
+        """A sweep meets a cache's tag only in a folder that was covered before it came."""
+        is_folder = entry.is_dir(follow_symlinks=False)
+        return not self.covers(entry.path, is_folder=is_folder) and entry.name != _CACHE_TAG
 
     @cached_property
     def _git_folder(self) -> str:

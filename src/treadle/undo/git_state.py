@@ -1,6 +1,7 @@
-"""The files in `.git` that undo merges: what is staged, the settings, and a merge under way.
+"""The files in `.git` that undo merges: all but history, hooks and git's own notes.
 
-Git rewrites the index and `packed-refs` whole, for any reason, so they are compared by entry.
+Git rewrites the index, `packed-refs` and the refs' logs whole, for any reason, so they are compared
+by entry. Of the last two, only what was lost goes back.
 """
 
 import os
@@ -18,10 +19,21 @@ from treadle.undo.store import Store
 from treadle.undo.versions import ABSENT, Change, Version
 
 _STATE = re.compile(
-    r"/\.git/((modules|worktrees)/((?!/refs/).)+/)?(?P<name>index|info/sparse-checkout"
-    r"|config(\.worktree)?|packed-refs|sequencer(/.*)?"
-    r"|(MERGE|CHERRY_PICK|REVERT)_HEAD|MERGE_(MSG|MODE|RR)|SQUASH_MSG|AUTO_MERGE)$"
+    r"""/\.git/
+    ( worktrees/[^/]+/
+    # A submodule's name may have slashes, so only well-known files are told from it.
+    | modules/((?!/refs/).)+/(?=(index|config(\.worktree)?|packed-refs|logs/refs/.*
+        |info/(attributes|exclude|sparse-checkout)|(sequencer|rebase-merge|rebase-apply)(/.*)?
+        |(MERGE|CHERRY_PICK|REVERT|REBASE)_HEAD|MERGE_(MSG|MODE|RR)|SQUASH_MSG|AUTO_MERGE)$)
+    )?
+    (?! (objects|refs|reftable|lfs|hooks|modules|worktrees|fsmonitor[^/]*)(/|$)
+      | (HEAD|shallow|commondir|gitdir|logs|info|info/refs|sharedindex\..*)$
+      | ((ORIG|FETCH)_HEAD|\w+_EDITMSG|gc\.(log|pid))$
+    )
+    (?P<name>.+)""",
+    re.VERBOSE,
 )
+_SETTINGS = ("info/attributes", "info/exclude", "description")
 _BRANCH_SECTION = re.compile(rb'(?m)^(\[branch ".*\n)([^\[\n].*\n)*')
 _PACKED_REF = re.compile(rb"(?m)^(\w+ (\S+)\n(?:\^\w+\n)?)")
 _FLAGS = {"--skip-worktree": b"Ss", "--assume-unchanged": b"hs"}
@@ -34,6 +46,10 @@ def name_of(path: str) -> str:
     return match["name"] if match else ""
 
 
+def is_history(name: str) -> bool:
+    return name == "packed-refs" or name.startswith("logs/")
+
+
 def is_work(store: Store, change: Change, *, head_has_moved: bool) -> bool:
     """Whether to take it back. Commits and branches stay, and so does what belongs with them."""
     name = name_of(change.path)
@@ -43,26 +59,54 @@ def is_work(store: Store, change: Change, *, head_has_moved: bool) -> bool:
     if name == "config":
         old_part = _BRANCH_SECTION.sub(lambda branch: branch[0] * (branch[1] in before), after)
         return bool(before) and before != old_part
+    if name.startswith("logs/"):
+        return not after.startswith(before) and bool(_logged(before).keys() - _logged(after).keys())
     if name == "packed-refs":
         return bool(packed_refs(before).keys() - packed_refs(after).keys())
     if name == "index" and not head_has_moved:
         return _staged(store, change.path, change.before) != _staged(
             store, change.path, change.after
         )
-    return not head_has_moved
+    return name in _SETTINGS or not head_has_moved
 
 
-def carry(store: Store, change: Change, current: Version) -> Version | None:
+def carry(store: Store, change: Change, current: Version, *, is_undo: bool) -> Version | None:
     """What `current` becomes with the change made to it. None if the two overlap."""
-    name = name_of(change.path)
-    if name not in ("index", "packed-refs") or current == ABSENT:
+    name, before, after = name_of(change.path), change.before, change.after
+    if name == "config" and is_undo and after.kind == "file":
+        change = replace(change, after=_with_new_branches(store, change))
+    if name.startswith("logs/") and (current.kind != "file" or after.kind != "file"):
+        return after if current == before and after != ABSENT else current
+    if (name != "index" and not is_history(name)) or current.kind != "file":
         return merging.carry(store, change, current)
-    data = (
-        _restage(store, change, current)
-        if name == "index"
-        else _with_lost_refs(store, change, current)
-    )
-    return None if data is None else replace(current, content=store.put(data))
+    merge = {"index": _restage, "packed-refs": _with_lost_refs}.get(name, _with_lost_entries)
+    data = merge(store, change, current)
+    mode = after.mode if after.kind == "file" and current.mode == before.mode else current.mode
+    return None if data is None else Version("file", mode, store.put(data))
+
+
+def _with_new_branches(store: Store, change: Change) -> Version:
+    """The old settings. A branch that the run made stays, so what it tracks does too."""
+    new, old = (store.bytes_of(each) or b"" for each in (change.before, change.after))
+    kept = b"".join(each[0] for each in _BRANCH_SECTION.finditer(new) if each[1] not in old)
+    return replace(change.after, content=store.put(old + kept)) if old and kept else change.after
+
+
+def _with_lost_entries(store: Store, change: Change, current: Version) -> bytes:
+    """Of a ref's log, each in its old place."""
+    logs = [store.bytes_of(each) or b"" for each in (change.before, change.after, current)]
+    base, wanted, now = map(_logged, logs)
+    merged = {entry: line for entry, line in wanted.items() if entry in now or entry not in base}
+    merged |= {entry: line for entry, line in now.items() if entry not in merged}
+    if name_of(change.path) == "logs/refs/stash":  # The ref names the last. See `refs`.
+        while merged and next(reversed(merged)) not in now:
+            merged.popitem()
+    return b"".join(merged.values()) if merged.keys() - now.keys() else logs[-1]
+
+
+def _logged(log: bytes) -> dict[bytes, bytes]:
+    """Each line by all but its first commit, which git rewrites when the line above goes."""
+    return {line.partition(b" ")[2]: line for line in log.splitlines(keepends=True)}
 
 
 def _with_lost_refs(store: Store, change: Change, current: Version) -> bytes:
@@ -85,6 +129,8 @@ def _restage(store: Store, change: Change, current: Version) -> bytes | None:
     )
     if base is None or wanted is None or now is None:
         return None
+    if now == base and (whole := store.bytes_of(change.after)):
+        return whole  # With what no listing shows, such as `git add -N`.
     due = [p for p in base | wanted if now.get(p) == base.get(p) != wanted.get(p)]
     # Mode 0 removes a path at every stage. Each line opens with a tag and a space.
     removals = (b"0 %s\t%s\0" % (now[path][0].split()[2], path) for path in due if path in now)

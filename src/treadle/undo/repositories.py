@@ -1,14 +1,15 @@
 """What undo may do inside `.git` and its kin.
 
 - It puts back what was lost: a whole repository, objects and refs, a mode, or a garbled file.
-- It takes back staging, settings and a merge that was begun or given up (`git_state`).
+- It takes back all that is neither history nor a hook, such as staging and settings (`git_state`).
 - It never moves a ref that exists, so commits stay, whoever made them.
-- It removes a repository only whole, and only if nobody has added to it.
+- It removes a repository or a worktree's record only whole, and only if nobody has added to it.
+- Somebody may use git between two calls, so each link of a path's chain is judged by itself.
 """
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from hashlib import sha1, sha256
@@ -18,17 +19,16 @@ from msgspec.structs import replace
 
 from treadle.undo import git_state, refs
 from treadle.undo.store import Store
-from treadle.undo.versions import ABSENT, Change, Version, chains
+from treadle.undo.versions import ABSENT, Chains, Change, Version, links
 
 REPOSITORY_NAMES = (".git", ".hg", ".svn", ".jj")
 _FOLDER = re.compile(r"[/\\]\.(?:git|hg|svn|jj)(?=[/\\]|$)")
+_WORKTREE = re.compile(r"[/\\]worktrees[/\\][^/\\]+")
 _SCRATCH = re.compile(r"(\.lock|/packed-refs\.new|/objects/(.*/)?(tmp_|\.tmp-)[^/]*)$")
 _OBJECT = re.compile(r"(^|/)objects/([0-9a-f]{2}|pack)/[^/]+$")
 _REF = re.compile(r"(^|/)(HEAD$|packed-refs$|refs/|logs/|reftable/)")
 _CONTROL = re.compile(r"(?!(.*/)?refs/)(.*/)?(hooks(/|$)|(config|config\.worktree|commondir)$)")
-_REFS, _HEAD_LOG, _REF_TABLES = (
-    name.replace("/", os.sep) for name in ("/refs/", "/logs/HEAD", "/reftable/tables.list")
-)
+_REFS, _INDEX = f"{os.sep}refs{os.sep}", f"{os.sep}index"
 _WELL_FORMED = {
     r"HEAD|refs/.*": rb"([0-9a-f]{40,64}|ref: refs/\S+)\s*",
     r"packed-refs": rb"(#.*\n|[0-9a-f]{40,64} refs/\S+\n|\^[0-9a-f]{40,64}\n)+",
@@ -50,19 +50,43 @@ def is_scratch(path: str) -> bool:
     return _SCRATCH.search(path) is not None
 
 
+def grouped(changes: list[Change]) -> dict[str, list[Change]]:
+    """By `folder_of`. A worktree's record that comes or goes by itself is a group of its own."""
+    groups: dict[str, list[Change]] = {}
+    seen = {change.path for change in changes}
+    for change in changes:
+        folder = folder_of(change.path)
+        worktree = folder and folder not in seen and _WORKTREE.match(change.path, len(folder))
+        if worktree and change.path[: worktree.end()] in seen:
+            folder = change.path[: worktree.end()]
+        groups.setdefault(folder, []).append(change)
+    return groups
+
+
 def undoable(changes: list[Change], store: Store) -> list[Change]:
     """Without the ordinary work of git, such as a commit."""
-    groups: dict[str, list[Change]] = {}
-    for change in changes:
-        groups.setdefault(folder_of(change.path), []).append(change)
+    groups = grouped(changes)
     kept = groups.pop("", [])
     for folder, group in groups.items():
         kept += _undoable_in(folder, group, store)
     return kept
 
 
+def would_remove_others_work(
+    folder: str, wanted: Chains, current: Callable[[str], Version]
+) -> bool:
+    """The index does not count, since `git status` rewrites it."""
+
+    def is_as_left(path: str) -> bool:
+        chain = wanted.get(path, [])
+        return len(chain) == 1 and current(path) in (chain[0].before, chain[0].after)
+
+    others = (path for path in _paths_in(folder) if not path.endswith(_INDEX))
+    return _is_removed(folder, wanted) and not all(map(is_as_left, others))
+
+
 def mergeable(
-    folder: str, wanted: Mapping[str, list[Change]], current: Callable[[str], Version], store: Store
+    folder: str, wanted: Chains, current: Callable[[str], Version], store: Store
 ) -> list[str]:
     """The paths to leave to `git_state`: none while the repository comes or goes as a whole."""
 
@@ -76,18 +100,15 @@ def mergeable(
 
 
 def allowed(
-    folder: str, wanted: Mapping[str, list[Change]], current: Callable[[str], Version], store: Store
-) -> list[Change] | None:
-    """What may be done of these chains. None if they would remove somebody's later work."""
-    steps = {
-        path: Change(path, current(path), chain[-1].after, chain[-1].cause)
-        for path, chain in wanted.items()
-    }
-    due = [step for step in steps.values() if step.before != step.after and not step.gap]
-    if folder in steps and steps[folder].after.kind != "folder":
-        others = (path for path in _paths_in(folder) if not path.endswith(f"{os.sep}index"))
-        is_untouched = all(path in wanted and _is_as_left(steps[path], wanted) for path in others)
-        return due if is_untouched else None
+    folder: str, wanted: Chains, current: Callable[[str], Version], store: Store
+) -> list[Change]:
+    """What may be done of these chains. They stop where somebody else wrote."""
+    is_removed = _is_removed(folder, wanted)
+    ends = (chain[-1 if is_removed else 0] for chain in wanted.values())
+    steps = (replace(end, before=current(end.path)) for end in ends)
+    due = [step for step in steps if step.before != step.after and not step.gap]
+    if is_removed:
+        return due
     packed_in = cache(_packed_in)
 
     def may_write(step: Change) -> bool:
@@ -95,65 +116,79 @@ def allowed(
             git_folder = folder + step.path.removeprefix(folder).partition(_REFS)[0]
             return _REFS not in step.path or step.path not in packed_in(git_folder)
         name = _name_in(folder, step.path)
-        is_ref = _REF.search(name) and not _is_garbled(name, step.before, store)
+        is_ref = step.before.is_stored and _REF.search(name)
         would_move = is_ref and step.before.content != step.after.content
-        return _is_as_left(step, wanted) and not would_move
+        is_as_left = step.before == wanted[step.path][0].before
+        return is_as_left and (not would_move or _is_garbled(name, step.before, store))
 
     return [step for step in due if step.after != ABSENT and may_write(step)]
+
+
+def _is_removed(folder: str, wanted: Chains) -> bool:
+    return folder in wanted and wanted[folder][-1].after.kind != "folder"
 
 
 def _undoable_in(folder: str, changes: list[Change], store: Store) -> list[Change]:
     head, first = os.path.join(folder, "HEAD"), {c.path: c.before for c in reversed(changes)}
     # The run made it, or it is a worktree's pointer. One that came and went may be half recorded.
-    if (folder in first and first[folder].kind != "folder") or first.get(head) == ABSENT:
+    is_new = (folder in first and first[folder].kind != "folder") or first.get(head) == ABSENT
+    if is_new and not _has_another_writer(folder, changes):
         return changes
     if any(change.path in (folder, head) and change.after == ABSENT for change in changes):
         return _destruction(folder, changes, store)
-    whole = [replace(chain[0], after=chain[-1].after) for chain in chains(changes).values()]
-    moved = _moved_heads(whole, store)
+    joined = links(changes)
+    moved = refs.moved_heads(store, joined)
     packed = {  # Git removes a ref's own file when it packs the ref.
         (path, ABSENT)
-        for change in whole
+        for change in joined
         if git_state.name_of(change.path) == "packed-refs"
         for path in _as_files(change.path, store.bytes_of(change.after) or b"")
     }
-    return [
-        change
-        for change in whole
-        if (
-            _is_loss(_name_in(folder, change.path), change, store)
-            and (change.path, change.after) not in packed
-        )
-        or git_state.is_work(store, change, head_has_moved=_git_folder(change.path) in moved)
-    ]
+
+    def counts(change: Change) -> bool:
+        if is_new and change.before == ABSENT:
+            return change.path == folder  # Undo will say why it stays.
+        name = _name_in(folder, change.path)
+        if _is_loss(name, change, store) and (change.path, change.after) not in packed:
+            return True
+        git_folder = _git_folder(change.path)
+        # A rebase detaches HEAD, though it may stay at its commit.
+        is_rebase = git_state.name_of(change.path).startswith("rebase-")
+        is_detaching = is_rebase and os.path.join(git_folder, "HEAD") in first
+        return git_state.is_work(store, change, head_has_moved=git_folder in moved or is_detaching)
+
+    return list(filter(counts, joined))
+
+
+def _has_another_writer(folder: str, changes: list[Change]) -> bool:
+    """Of a new repository, where all that a call finds was left by an earlier one."""
+    return any(
+        link.before != ABSENT and link.path != folder and not link.path.endswith(_INDEX)
+        for link in links(changes)
+    )
 
 
 def _destruction(folder: str, changes: list[Change], store: Store) -> list[Change]:
     """Its history comes back as it was when it went, since only that is sure to be whole."""
-    first = {change.path: change for change in reversed(changes)}
-    last = {change.path: change.after for change in changes}
-    gone = {change.path: change for change in changes if change.after == ABSENT}
-    moved = _moved_heads([replace(first[path], after=gone[path].before) for path in gone], store)
-    for path in gone:
-        # A config or hook that the run wrote was never reviewed, and would run outside.
-        is_control = _CONTROL.match(_name_in(folder, path))
-        is_state = git_state.name_of(path) not in ("", "packed-refs")
-        if is_control or (is_state and _git_folder(path) not in moved):
-            gone[path] = first[path]
-    return [replace(change, after=last[path]) for path, change in gone.items()]
-
-
-def _moved_heads(changes: list[Change], store: Store) -> set[str]:
-    """The git folders whose HEAD went to another commit, as the last line of its log says."""
-    moved = set()
+    unbroken: Chains = {}
+    # Each path's last removal, and the changes around it that nobody else's came between.
+    gone: dict[str, tuple[Change, list[Change]]] = {}
     for change in changes:
-        if change.path.endswith(_HEAD_LOG):
-            logs = (store.bytes_of(version) or b"\n" for version in (change.before, change.after))
-            before, after = (log.splitlines()[-1].split()[1:2] for log in logs)
-            moved |= {change.path.removesuffix(_HEAD_LOG)} if before != after else set()
-        elif change.path.endswith(_REF_TABLES) and change.before != change.after:  # It may have.
-            moved.add(change.path.removesuffix(_REF_TABLES))
-    return moved
+        if change.path not in unbroken or unbroken[change.path][-1].after != change.before:
+            unbroken[change.path] = []
+        unbroken[change.path].append(change)
+        if change.after == ABSENT:
+            gone[change.path] = change, unbroken[change.path]
+    until_gone = [replace(around[0], after=removal.before) for removal, around in gone.values()]
+    moved, kept = refs.moved_heads(store, until_gone), []
+    for path, (removal, around) in gone.items():
+        # A config or hook that the run wrote was never reviewed, and would run outside.
+        is_control, name = _CONTROL.match(_name_in(folder, path)), git_state.name_of(path)
+        is_state = name and not git_state.is_history(name) and _git_folder(path) not in moved
+        kept.append(
+            replace(around[0] if is_control or is_state else removal, after=around[-1].after)
+        )
+    return kept
 
 
 def _git_folder(path: str) -> str:
@@ -170,9 +205,8 @@ def _is_loss(name: str, change: Change, store: Store) -> bool:
         return before.mode != after.mode
     if not before.is_stored:
         return False
-    if name.endswith("logs/refs/stash"):
-        return bool(refs.stashes(store, before).keys() - refs.stashes(store, after).keys())
-    return bool(_OBJECT.search(name)) or name == "info/exclude" or _is_garbled(name, after, store)
+    # `git branch -m a a/b` leaves a folder in the place of a ref.
+    return after.kind == "folder" or bool(_OBJECT.search(name)) or _is_garbled(name, after, store)
 
 
 def _is_garbled(name: str, version: Version, store: Store) -> bool:
@@ -184,10 +218,6 @@ def _is_garbled(name: str, version: Version, store: Store) -> bool:
         if re.fullmatch(names, name) and (data := store.bytes_of(version)) is not None:
             return not re.fullmatch(form, data)
     return False
-
-
-def _is_as_left(step: Change, wanted: Mapping[str, list[Change]]) -> bool:
-    return step.before in (wanted[step.path][0].before, step.after)
 
 
 def _name_in(folder: str, path: str) -> str:

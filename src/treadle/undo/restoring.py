@@ -2,14 +2,15 @@
 
 - A file is written whole or not at all, and never through a link.
 - A folder is removed only if it is empty, and a moved file only if it can go back (`belonging`).
+- Undo takes a file back as far as it can, which may be to a version saved between two calls.
 - A file that somebody saves between the planning and the writing is left alone.
 """
 
 import os
 import stat
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from itertools import takewhile
 
 from msgspec import Struct
@@ -18,10 +19,10 @@ from treadle.host import files
 from treadle.undo import belonging, git_state, merging, repositories
 from treadle.undo.open_changes import status_of
 from treadle.undo.store import Damaged, Store
-from treadle.undo.versions import ABSENT, LARGE, Cause, Change, Version, chains
+from treadle.undo.versions import ABSENT, Cause, Chains, Change, Version, chains, links
 from treadle.undo.writing import Writing
 
-OVERLAP = "edited since, and the edits overlap"
+_OVERLAP = "edited since, and the edits overlap"
 _DAMAGED = "its saved copy is damaged"
 
 
@@ -36,37 +37,52 @@ class Plan(Struct):
     """Those of them that nothing the user does would help."""
     failed: bool = False
     """A write failed, so trying again may do more."""
+    _rest: dict[str, list[Change]] = {}
+    """What remains for each path that the last `add` took only part of the way."""
     _planned: dict[str, Version] = {}
     _considered: set[str] = set()
     _real_folders: dict[str, bool] = {}
     _names: dict[str, dict[str, list[str]]] = {}
 
     def add(
-        self, wanted: list[Change], spared: Collection[str] = (), withheld: Iterable[Change] = ()
+        self,
+        wanted: list[Change],
+        spared: Collection[str] = (),
+        withheld: Iterable[Change] = (),
+        *,
+        is_undo: bool = False,
     ) -> list[Change]:
         """Plan these on top of what is planned, and return what that takes.
 
         The user has `spared` some paths. What is `withheld` goes with these, but is not to be made.
         """
-        groups: dict[str, dict[str, list[Change]]] = {}
-        for path, chain in chains(wanted).items():
-            self._considered.add(path)
-            folder = repositories.folder_of(path)
-            if path not in spared and folder not in spared and path not in self.left:
-                groups.setdefault(folder, {})[path] = chain
-        ordinary = groups.pop("", {})
+        groups = {folder: chains(group) for folder, group in repositories.grouped(wanted).items()}
         for folder, group in groups.items():
-            for path in repositories.mergeable(folder, group, self._current, self.store):
+            self._considered.update(group)
+            is_spared = repositories.folder_of(folder) in spared
+            for path in [p for p in group if is_spared or p in spared or p in self.left]:
+                del group[path]
+        ordinary, added, self._rest = groups.pop("", {}), [], {}
+        current = cache(self._current)
+        for folder, group in groups.items():
+            if repositories.would_remove_others_work(folder, group, current):
+                self._keep_repository(folder, group, ordinary)
+            for path in repositories.mergeable(folder, group, current, self.store):
                 ordinary[path] = group.pop(path)
-        added = [change for path, chain in ordinary.items() if (change := self._carry(path, chain))]
-        for folder, group in groups.items():
-            added += self._in_repository(folder, group)
-        added = self._possible(added)
-        self._spare_what_belongs(added, [*(c for c in wanted if c.path in self.left), *withheld])
-        added = [c for c in added if c.path not in self.left or c.path in self.hopeless]
+            added += self._in_repository(folder, group, current)
+        carried = (self._carry(path, chain, is_undo=is_undo) for path, chain in ordinary.items())
+        added = self._possible([*filter(None, carried), *added])
+        unmade = (change for change in self.remaining(wanted) if change.path in self.left)
+        added = self._without_what_belongs(added, [*unmade, *withheld])
+        self._rest = {c.path: self._rest[c.path] for c in added if c.path in self._rest}
         self._planned |= {change.path: change.after for change in added}
         self.changes += added
         return added
+
+    def remaining(self, wanted: list[Change]) -> list[Change]:
+        """What was last added, less the part that is planned of a path that is left."""
+        rest = [change for chain in self._rest.values() for change in chain]
+        return [change for change in wanted if change.path not in self._rest] + rest
 
     def write(self) -> None:
         files.remove_staged(self._considered.difference(self.left))
@@ -75,7 +91,7 @@ class Plan(Struct):
         self.left |= writing.left
         self.failed = writing.failed
 
-    def _carry(self, path: str, chain: list[Change]) -> Change | None:
+    def _carry(self, path: str, chain: list[Change], *, is_undo: bool) -> Change | None:
         cause = chain[0].cause
         for change in chain:
             cause = max(cause, change.cause)
@@ -88,28 +104,48 @@ class Plan(Struct):
         if not chain:
             return None
         current = self._current(path, exact_case=cause != Cause.TOOL)
-        carry = git_state.carry if repositories.folder_of(path) else merging.carry
-        result: Version | None = current
-        try:
-            for change in chain:
-                result = result and carry(self.store, change, result)
-        except Damaged:
-            self._give_up(path, _DAMAGED)
-            return None
-        if result is None:
-            self.left[path] = OVERLAP
-            return None
+        carry = merging.carry
+        if repositories.folder_of(path):
+            if os.path.lexists(f"{path}.lock"):
+                self.left[path] = "git has locked it"
+                return None
+            carry = partial(git_state.carry, is_undo=is_undo)
+        result = current
+        for place, change in enumerate(chain):
+            try:
+                carried = carry(self.store, change, result)
+            except Damaged:
+                self._give_up(path, _DAMAGED)
+                return None
+            if carried is None:
+                if result == current or not is_undo:
+                    self.left[path] = _OVERLAP
+                    return None
+                self.left[path] = "undone as far as your edit, which overlaps an earlier one"
+                self._rest[path] = chain[place:]
+                return Change(path, current, result, cause)
+            result = carried
         if result not in (current, chain[-1].after) or len(chain) > 1:
             self.merged.add(path)
         return None if result == current else Change(path, current, result, cause)
 
-    def _in_repository(self, folder: str, wanted: dict[str, list[Change]]) -> list[Change]:
+    def _keep_repository(self, folder: str, wanted: Chains, ordinary: Chains) -> None:
+        """Drops its removal, and that of its files if they came with it, by a clone or a move."""
+        self._give_up(folder, "the repository has changed since")
+        top = os.path.dirname(folder)
+        if top in ordinary and ordinary[top][-1].after == ABSENT:
+            for path in [path for path in ordinary if (path + os.sep).startswith(top + os.sep)]:
+                del ordinary[path]
+        for path in [path for path, chain in wanted.items() if chain[-1].after == ABSENT]:
+            del wanted[path]
+        wanted.pop(folder, None)
+
+    def _in_repository(
+        self, folder: str, wanted: Chains, current: Callable[[str], Version]
+    ) -> list[Change]:
         if any(change.gap for chain in wanted.values() for change in chain):
             self._give_up(folder, "not all of it is covered")
-        allowed = repositories.allowed(folder, wanted, self._current, self.store)
-        if allowed is None:
-            self._give_up(folder, "the repository has changed since")
-        return allowed or []
+        return repositories.allowed(folder, wanted, current, self.store)
 
     def _possible(self, changes: list[Change]) -> list[Change]:
         planned = {change.path: change.after for change in changes}
@@ -141,16 +177,16 @@ class Plan(Struct):
             return False
         return True
 
-    def _spare_what_belongs(self, changes: list[Change], unmade: list[Change]) -> None:
-        lost = {
-            chain[-1].after
-            for chain in chains(unmade).values()
-            if chain[0].before == ABSENT
-            and (chain[-1].after.kind == "file" or chain[-1].after == LARGE)
-        }
-        for path in belonging.moved_files(self.store, lost, changes):
-            self.left[path] = "it was moved here, and cannot go back"
-        self.left = dict(belonging.torn_databases(changes, self.left)) | self.left
+    def _without_what_belongs(self, changes: list[Change], unmade: list[Change]) -> list[Change]:
+        lost = links(unmade)
+        # A file that stays may itself be in the way of another, as after `mv b c; mv a b`.
+        while moved := set(belonging.moved_files(self.store, lost, changes)):
+            self.left |= dict.fromkeys(moved, "it was moved here, and cannot go back")
+            lost = [change for change in changes if change.path in moved]
+            changes = [change for change in changes if change.path not in moved]
+        torn = dict(belonging.torn_databases(changes, self.left))
+        self.left = torn | self.left
+        return [change for change in changes if change.path not in torn]
 
     def _give_up(self, path: str, why: str) -> None:
         self.left[path] = why

@@ -4,7 +4,7 @@ A conversation holds a `Marks`: how many steps each run had taken at that point,
 was undone. The store knows how many the files really hold, whichever session last moved them.
 
 An undo or redo that leaves a file for a conflict is not over. The next one tries that file again,
-rather than go on to another run.
+rather than go on to another run. A file that redo left is still undone, so undo passes over it.
 """
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -142,6 +142,7 @@ class Timeline(Struct):
                 for shift, rest in zip(shifts, offered, strict=True):
                     # All conflicts go to the last run, so that one retry takes them in order.
                     due = [c for c in unmade if c.path in conflicts] if shift is shifts[-1] else []
+                    self.log.add(Step(shift.run.id, DETOUR), backwards(self._not_redone(shift)))
                     self.log.set_level(shift.run, shift.level, due + rest)
         return Outcome(plan, {change.path for rest in offered for change in rest})
 
@@ -170,7 +171,15 @@ class Timeline(Struct):
             return self._way_back(run)
         low, high = sorted((shift.level, run.level))
         taken, offered = split_offered(self._steps(run, low + 1, high))
-        return backwards(offered + taken) if shift.level < run.level else taken
+        if shift.level >= run.level:
+            return taken
+        undone = {change.path for change in self._not_redone(shift)}
+        return backwards([change for change in offered + taken if change.path not in undone])
+
+    def _not_redone(self, shift: Shift) -> list[Change]:
+        """What the redo before this undo had to leave."""
+        is_undo = shift.level < shift.run.level == shift.run.steps
+        return self._remainder(shift.run, with_offered=False) if is_undo else []
 
     def _way_back(self, run: Run) -> list[Change]:
         """Whatever undo wrote is taken back, whether or not it was only offered."""
@@ -178,13 +187,15 @@ class Timeline(Struct):
         return [replace(c, cause=Cause.COMMAND) if c.cause == Cause.OFFERED else c for c in detour]
 
     def _plan(self, plan: Plan, shift: Shift, choice: Choice) -> tuple[list[Change], list[Change]]:
-        """What it takes, and what was wanted."""
+        """What it takes, and what to try again of any path that is left."""
         run, planned, wanted = shift.run, [], self._wanted(shift)
         if shift.level < run.level == run.steps:  # An earlier undo may have been cut short.
             planned += plan.add(self._way_back(run), choice.spared)
         chosen = [change for change in wanted if _is_chosen(change, choice)]
-        withheld = (change for change in wanted if not _is_chosen(change, choice))
-        return planned + plan.add(chosen, choice.spared, withheld), wanted
+        withheld = [change for change in wanted if not _is_chosen(change, choice)]
+        is_undo = shift.level < run.level or (shift.is_retry and run.level < run.steps)
+        planned += plan.add(chosen, choice.spared, withheld, is_undo=is_undo)
+        return planned, plan.remaining(chosen) + withheld
 
 
 def _is_chosen(change: Change, choice: Choice) -> bool:

@@ -218,8 +218,10 @@ class Undoing:
                 if any(change.uncertain for change in plan.changes):
                     advice.append(f"{UNCERTAIN} Redo brings them back.")
                 if not plan.failed:
-                    changes = timeline.log.changes(run.id, 1, run.level)
-                    advice += refs.put_back_stashes(timeline.log.store, changes)
+                    store, made = timeline.log.store, timeline.log.changes(run.id, 1, run.level)
+                    advice += refs.put_back_stashes(store, made)
+                    advice += refs.keep_replaced_history(store, root, made)
+                    advice += refs.unfinished_rebases(root, made)
                 advice += refs.advice(root, run.refs)
                 if UNWATCHED + run.id in conversation.facts:
                     advice.append("What commands changed in the writable roots was not undone.")

@@ -83,13 +83,16 @@ class Change(Struct, frozen=True, gc=False):
         return Change(self.path, self.after, self.before, self.cause)
 
 
+Chains = dict[str, list[Change]]
+
+
 def backwards(changes: list[Change]) -> list[Change]:
     return [change.reversed() for change in reversed(changes)]
 
 
-def chains(changes: Iterable[Change]) -> dict[str, list[Change]]:
+def chains(changes: Iterable[Change]) -> Chains:
     """Each path's changes in order, joined except where somebody else's edit came between."""
-    by_path: dict[str, list[Change]] = {}
+    by_path: Chains = {}
     for change in changes:
         chain = by_path.setdefault(change.path, [])
         if chain and chain[-1].after == change.before:
@@ -98,6 +101,11 @@ def chains(changes: Iterable[Change]) -> dict[str, list[Change]]:
         if change.before != change.after or change.gap:
             chain.append(change)
     return {path: by_path[path] for path in sorted(by_path) if by_path[path]}
+
+
+def links(changes: Iterable[Change]) -> list[Change]:
+    """The changes of all the chains. None of them spans somebody else's edit."""
+    return [link for chain in chains(changes).values() for link in chain]
 
 
 def split_offered(changes: list[Change]) -> tuple[list[Change], list[Change]]:
