@@ -61,6 +61,8 @@ class Change(Struct, frozen=True):
     """None deletes the file."""
     places: int = 0
     """How many matches of `old_text` were replaced."""
+    remark: str = ""
+    """For the model."""
 
     @staticmethod
     def none(document: Document) -> "Change":

@@ -46,8 +46,8 @@ def test_no_unseen_line_is_lost_however_few(treadle, project):
         overwrite("distance.env\n"), hasty, call("write", path="VERSION", content="2.0\n")
     )
     assert tiny.endswith("It holds:\ndist\nenv") and early.endswith("It holds:\n1\n2\n3")
-    assert version.endswith("It holds:\n1.0")
-    assert [(project / name).read_text() for name in files] == list(files.values())
+    assert version == "Changed VERSION.\nIt held one line, which you had not seen: 1.0"
+    assert [(project / name).read_text() for name in files] == ["dist\nenv\n", "1\n2\n3\n", "2.0\n"]
 
 
 @pytest.mark.parametrize("look", [bash("head -c 1500 a.js"), call("read", path="a.js")])

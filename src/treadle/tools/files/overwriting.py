@@ -3,6 +3,7 @@
 - What the model knows is judged by what is in its context, not by which tool put it there: a file
   that was attached, printed by a command or written by the model itself counts as seen.
 - A refusal shows the file, so that the next call can succeed.
+- A file of one short line, such as a version, may be replaced unseen. The result quotes the line.
 - A line may be too long to show. It counts as seen once a refusal has shown its start.
 """
 
@@ -25,6 +26,7 @@ from treadle.tools.files.editing.tool import is_stale
 from treadle.tools.files.reading.text import MAX_LINE_LENGTH, Page
 
 _REFUSED = "Not written:"
+_SHORT_LINE = 200
 _LONG_LINE = MAX_LINE_LENGTH // 2  # Indentation may take the rest.
 _DISTINCTIVE = 12  # Characters. Fewer could be in the context by chance.
 _SHOWN = 18_000  # An error's text is cut a little above this.
@@ -32,21 +34,25 @@ _CUT_LINE = r"\[… [\d,]+ more characters: "
 _MARGIN = r"(?m)^(?:[+-]|(?:[^\s:]+:)?[ ]*\d+[:\t-]|[^\s:]+:)"  # Of a diff, grep or `cat -n`.
 
 
-def check(document: Document, content: str, call: Call) -> None:
+def check(document: Document, content: str, call: Call) -> str:
+    """What to add to the result, if the write may go ahead."""
     if (cut := re.search(_CUT_LINE, content)) and cut[0] not in document.text:
         raise ToolError(f"content holds a line that read cut short, at `{cut[0]}`. Use edit.")
     if is_stale(document, call):
         raise _refusal(document, call, "has changed since you saw it")
     if call.by_user:
-        return
-    new = distinct_lines(content)
-    lost = [line for line in distinct_lines(document.text) if line not in new]
-    if lost and (unseen := next(_unknown(lost, call.workspace.conversation.messages), "")):
-        raise _refusal(
-            document, call, "exists, and you have not seen all that would be lost", unseen
-        )
-    refuse_placeholder(document.text, content, call.shown(document.path))
-    refuse_stand_in(document.text, content, call.shown(document.path))
+        return ""
+    old, new = distinct_lines(document.text), distinct_lines(content)
+    lost = [line for line in old if line not in new]
+    unseen = next(_unknown(lost, call.workspace.conversation.messages), "") if lost else ""
+    if not unseen:
+        refuse_placeholder(document.text, content, call.shown(document.path))
+        refuse_stand_in(document.text, content, call.shown(document.path))
+        return ""
+    if len(old) > 1 or len(document.text) > _SHORT_LINE or call.workspace.hides(document.path):
+        reason = "exists, and you have not seen all that would be lost"
+        raise _refusal(document, call, reason, unseen)
+    return f"It held one line, which you had not seen: {well_formed(unseen)}"
 
 
 def _refusal(document: Document, call: Call, reason: str, unseen: str = "") -> ToolError:

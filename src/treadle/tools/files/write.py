@@ -17,12 +17,12 @@ class Write(EditingTool):
         if self.path.endswith("/"):
             raise ToolError("path names a folder. Writing a file creates the folders above it.")
         document = Document.load(call.resolve(self.path))
-        content = self.content
+        content, remark = self.content, ""
         if document.data is not None:
             from treadle.tools.files import overwriting
 
             content = content.removeprefix("\ufeff")
-            overwriting.check(document, content, call)
+            remark = overwriting.check(document, content, call)
         if newline_of(document.text) == "\r\n":
             content = content.replace("\r\n", "\n").replace("\n", "\r\n")
-        return [Change(document, content)]
+        return [Change(document, content, remark=remark)]

@@ -116,7 +116,8 @@ def _report(change: Change, call: Call) -> str:
     else:
         report = f"Changed {name}{f' in {change.places} places' * (change.places > 1)}."
     error = new_error(change.document.path, document.text, change.text)
-    return f"{report} It now has a syntax error: {error}" if error else report
+    report = f"{report} It now has a syntax error: {error}" if error else report
+    return f"{report}\n{change.remark}" if change.remark else report
 
 
 def _origin(change: Change) -> Document:
