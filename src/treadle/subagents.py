@@ -42,6 +42,7 @@ class _Runs(Protocol):
 class Child(Protocol):
     """A child session, as far as whoever starts one needs it."""
 
+    attended: bool
     changes: Changes
     config: Config
     conversation: Conversation

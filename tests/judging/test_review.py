@@ -7,7 +7,6 @@ import pytest
 from harness.driver import commit_all, git, write
 from harness.server import call
 from treadle.commands.dispatch import execute
-from treadle.core.events import Notice
 from treadle.core.questions import Answer
 
 LOW = {"severity": "nit", "file": "new.py", "line": "1-2", "title": "Unused"}
@@ -51,22 +50,17 @@ def test_small_findings_pass_unless_asked_and_no_answer_never_passes(treadle, se
     assert unusable.code == 1 and "no usable answer" in unusable.err
 
 
-@pytest.mark.parametrize("words", ["origin/gone", "origin/gone security", "master"])
+@pytest.mark.parametrize("words", ["origin/gone", "origin/gone security", "master", "v1.2"])
 def test_in_ci_a_missing_base_is_never_taken_for_a_focus(treadle, server, words):
     refused = treadle.command("review", *words.split(), *treadle.model_flags)
     assert refused.code == 2 and "no branch or commit" in refused.err and not server.requests
 
 
-async def test_a_user_may_give_a_focus_alone_and_is_told_the_base(treadle, server):
-    async def back_out(question):
-        return None
-
-    events = []
+def test_a_focus_may_stand_alone_and_the_base_is_named(treadle, server):
     server.play(findings())
-    async with treadle.session(ask=back_out, emit=events.append) as session:
-        await execute(session, "/review security")
+    finished = treadle.command("review", "security", *treadle.model_flags)
+    assert finished.code == 0 and "Reviewing what is not committed." in finished.err
     assert "look at: security" in server.requests[0].text
-    assert Notice("Reviewing what is not committed.") in events
 
 
 async def test_only_the_ticked_findings_reach_the_model(treadle, server):

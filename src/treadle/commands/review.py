@@ -1,6 +1,7 @@
 """`/review [BASE] [FOCUS]`: findings by a fresh agent, of which the user ticks those to fix."""
 
 import os
+import re
 
 from treadle.commands.base import Outcome, Send
 from treadle.core.errors import UsageError
@@ -11,6 +12,7 @@ from treadle.judging.review import Finding
 from treadle.session import Session
 
 NO_FINDINGS = "The reviewer found no fault."
+_LIKE_A_REF = r"[/~^]|\.\.|^(main|master|trunk|develop|dev|v?\d+\.\d.*|[0-9a-f]{7,40})$"
 
 
 async def review(session: Session, argument: str) -> Outcome:
@@ -38,12 +40,11 @@ async def findings_for(session: Session, argument: str) -> list[Finding]:
 
 
 def _base_and_focus(session: Session, argument: str) -> tuple[str, str]:
-    """With nobody there to see what is reviewed, a base that is missing must not become a focus."""
+    """A missing base, as in a shallow clone, must not become a focus: CI would then pass."""
     first, _, rest = argument.partition(" ")
     if first and names_commit(session.root, first):
         return first, rest.strip()
-    may_be_base = not session.attended or any(mark in first for mark in ("/", "~", "^", ".."))
-    if may_be_base and not os.path.exists(session.root / first):
+    if re.search(_LIKE_A_REF, first) and not os.path.exists(session.root / first):
         way = "For a focus alone, put HEAD before it."
         raise UsageError(f"There is no branch or commit {first!r}. {way}")
     return "HEAD", argument

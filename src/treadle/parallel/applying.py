@@ -1,6 +1,6 @@
 """Applying isolated work, with a way out of each conflict."""
 
-from typing import Literal, Protocol, cast
+from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -27,10 +27,6 @@ _MARKERS_WRITTEN = "Conflict markers are now in"
 _NOTE_LIMIT = 3000
 
 
-class _Asking(Protocol):
-    attended: bool
-
-
 class Applying(Struct):
     _session: Child
     _has_asked: bool = False
@@ -42,8 +38,7 @@ class Applying(Struct):
 
     async def choose(self, ask: Ask) -> Resolution | None:
         """Before anything is written, so that applying stays one step to undo. None cancels it."""
-        is_attended = cast(_Asking, self._session).attended
-        if not (is_attended and (names := await self._isolation.conflicts())):
+        if not (self._session.attended and (names := await self._isolation.conflicts())):
             return "leave"
         self._has_asked = True
         text = f"The project and the agent both changed {count(len(names), 'file')}. What now?"
