@@ -16,6 +16,8 @@ FILES = {
     "shop/cart.py": f"{FILLER}def total(prices):\n    return sum(prices)\n\n\n"
     'def check_out(cart):\n    """Pay for it."""\n    raise ValueError("cart is empty")\n\n\n'
     "class LineItem:\n    def __init__(self, count=1):\n        self.count = count\n",
+    "shop/cart.pyi": "def total(prices: list[int]) -> int: ...\n",
+    "Makefile": "cover:\n\tcoverage report --fail-under=99\n",
     "shop/help.py": f"{FILLER}def show(package):\n    # The package has a version.\n    return 1\n",
     "tests/test_cart.py": "def test_sum():\n    assert total([1]) == 1\n",
     "settings.toml": "".join(f'note_{n} = "retry a request"\n\n' for n in range(99))
@@ -48,6 +50,7 @@ def found(root, request, evidence=""):
         ("Bump the package version to 2.0.0.", "shop/__init__.py", "__version__"),
         ("Make the retry delay longer.", "settings.toml", "retry-delay"),
         ("Add an entry to CHANGES.md: fix a crash in 1.99.", "CHANGES.md", "# Changes"),
+        ("`make cover` is too strict.", "Makefile", "99"),
         ("What does this project do?", "README.md", "It sells"),
     ],
 )
@@ -90,6 +93,13 @@ def test_two_definitions_that_are_named_are_shown_together(root):
         ),
         ("Replace 'a b' with c in x.txt.", "substitution", ("a b", "c")),
         ("Change the port from 80 to 81.", "substitution", None),
+        ("Say 'c d' instead of 'a b'.", "substitution", ("a b", "c d")),
+        ("Write one like parse, and call it load.", "new_name", None),
+        ("With a cache, how many writes are kept?", "is_question", True),
+        ("Make f raise ValueError below 1.", "reports_failure", False),
+        ("f(3) only ever holds two items", "complains", True),
+        ("I wonder why f gives None", "complains", False),
+        ("Add an update operation.", "may_change_tests", False),
         ("What is the total of a.csv?", "computes", True),
         ("Write a function to sort a.csv.", "computes", False),
     ],
@@ -107,6 +117,8 @@ def test_what_a_request_means(request_, quality, expected):
         ("Remove the call to f.", False),
         ("Remove f's docstring.", False),
         ("Do not remove f.", False),
+        ("We are dropping the old f method.", True),
+        ("Delete everything but f.", False),
     ],
 )
 def test_a_definition_is_deleted_unasked_only_when_that_is_plain(request_, is_discarded):

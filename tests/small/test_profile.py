@@ -197,11 +197,14 @@ def test_asking_whether_tests_pass_changes_nothing(small, server, project):
     assert (project / "calc.py").read_text() == CALC
 
 
-def test_a_moved_module_is_followed_into_the_files_that_name_it(small, server, project):
+@pytest.mark.parametrize(
+    "request_",
+    ["Rename calc.py to sums.py and update the imports.", "calc.py is a bad name. Use sums.py."],
+)
+def test_a_moved_module_is_followed_into_the_files_that_name_it(small, server, project, request_):
     write(project / "use.py", "import calc\n")
-    move = {"do": "shell", "command": "mv calc.py sums.py", "then_edit": ["calc.py"]}
-    server.play(json.dumps(move), code("import sums\n"))
-    small("Rename calc.py to sums.py and update the imports.")
+    server.play(code("import sums\n"))
+    small(request_)
     assert (project / "use.py").read_text() == "import sums\n"
     assert not (project / "calc.py").exists()
 
@@ -327,3 +330,63 @@ def test_later_attempts_differ_by_temperature_rather_than_by_advice(small, serve
     first_drafts = [each.json for each in server.requests if each.method == "POST"]
     assert sum("temperature" not in each for each in first_drafts) == 1
     assert not any("run the tests" in prompt for prompt in prompts(server))
+
+
+def test_a_new_name_or_wording_needs_no_model(small, server, project):
+    write(project / "use.py", "from calc import double\n\nprint(f'Bad sum: {double(1)}')\n")
+    small("double is a confusing name. Call it twice.")
+    small('Reword the "Bad sum: ..." message to say "Wrong total: ...".')
+    expected = "from calc import twice\n\nprint(f'Wrong total: {twice(1)}')\n"
+    assert (project / "use.py").read_text() == expected
+    assert not prompts(server)
+
+
+def test_a_symptom_is_looked_for_in_the_tests_and_its_path_is_no_file(small, server, project):
+    write(project / "test_01_calc.py", TEST)
+    server.play(code(FIXED))
+    assert small("add('a.py', 'b') gives nonsense for b.py").out.endswith("passes.\n")
+    assert "assert -1 == 3" in prompts(server)[0]
+    assert not list(project.glob("[ab].py"))
+
+
+def test_a_draft_that_writes_over_a_check_is_asked_for_again(small, server, project):
+    def half(condition):
+        return f"def half(a):\n    if {condition}:\n        return 0\n    return a / 2\n"
+
+    write(project / "calc.py", half("callable(a)"))
+    server.play(code(half("a < 0")), code(half("callable(a) or a < 0")))
+    small("half should give 0 below zero.")
+    assert (project / "calc.py").read_text() == half("callable(a) or a < 0")
+    assert "Keep the use of callable." in prompts(server)[-1]
+
+
+def test_what_is_moved_to_one_file_leaves_the_other(small, server, project):
+    write(project / "main.txt", "flask\nruff\n")
+    write(project / "dev.txt", "mypy\n")
+    server.play(edit("dev.txt"), code("mypy\nruff\n"), code("flask\n"))
+    small("Move ruff over to dev.txt.")
+    assert (project / "main.txt").read_text() == "flask\n"
+
+
+@pytest.mark.parametrize(
+    ("request_", "reply", "before", "after"),
+    [
+        (
+            "Give B a method g.",
+            "def g(self):\n    pass\n",
+            "x = 2\n",
+            "x = 2\n\n    def g(self):\n        pass\n",
+        ),
+        ("Set y to 4.", "y = 4\n", "y = 3", "y = 4"),
+    ],
+)
+def test_a_member_without_its_class_finds_it(
+    small, server, project, request_, reply, before, after
+):
+    text = "class A:\n    x = 1\n\n\nclass B:\n    y = 3\n    x = 2\n"
+    write(project / "calc.py", text)
+    server.routes["/v1/chat/completions"] = lambda request: (
+        edit("calc.py") if "response_format" in request.json else code(reply)
+    )
+    small(request_)
+    assert (project / "calc.py").read_text() == text.replace(before, after)

@@ -9,7 +9,7 @@ from treadle.host.diffs import split_lines
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _LINE = r'(?![^\n]*""")[^\n]'
-_LONG = rf'(?m)(:\n *"""(?:{_LINE}+\n){{1,12}})\n(?:{_LINE}*\n){{3,200}}( *""")$'
+_LONG = rf'(?m)(:\n[ \t]*"""\n?(?:{_LINE}+\n){{1,12}})\n(?:{_LINE}*\n){{3,200}}([ \t]*""")$'
 
 
 def shortened(code: str) -> str:

@@ -16,7 +16,7 @@ from treadle.core.errors import ToolError
 from treadle.core.workspace import Workspace
 from treadle.host import ripgrep
 from treadle.small.intent import Intent
-from treadle.small.passages import SHORT, Passage, Scorer
+from treadle.small.passages import QUICK_TO_COPY, SHORT, Passage, Scorer
 from treadle.small.source import Excerpt, Source, is_test
 from treadle.small.terms import Term, terms_of
 from treadle.tools.search.scope import Scope
@@ -34,10 +34,12 @@ _DEFINITION = (
     r"\b(def|class|function|func( \(.*?\))?|fn|const|let|var|type|struct) +_*{0}\w?\b"
     r"|^_*{0}\w?_* *[=:]|^\s*(\w+ )*{0}\w?\(.*\{{$"
 )
-_PROSE = r"\.(md|rst|txt|html)$|(^|/)(docs?|examples?|bench\w*)/"
+_PROSE = r"\.(md|rst|txt|html)$|(^|/)(docs?|demos?|examples?|bench\w*)/"
 _GENERATED = (
-    r"(\.egg-info|(^|/)(vendor|dist|node_modules))/|PKG-INFO|[.-]lock\b|\.(min\.js|map|po)$"
+    r"(\.egg-info|(^|/)(vendor|dist|node_modules))/|PKG-INFO|[.-]lock\b"
+    r"|\.(min\.js|map|po|pyi|d\.ts)$"
 )
+_IMPLIED = {r"`make \w|\bmake target": "Makefile", r"\bnpm (run|script)": "package.json"}
 
 
 class Finder:
@@ -61,17 +63,18 @@ class Finder:
         """What to show, best first. `evidence` is what else is known, such as a failure."""
         await self.list_files()
         text, self._evidence = self._task.gist, evidence
-        named = self._named = self.named(text)[:_MOST_NAMED]
+        implied = (name for words, name in _IMPLIED.items() if re.search(words, text))
+        named = self._named = self.named(" ".join([text, *implied]))[:_MOST_NAMED]
         for path in self._task.paths:  # A file's name does not say where in it to look.
             text = text.replace(path, "")
-        self._terms = terms_of(text, "\n".join([evidence, self._failing_tests(), self._tried]))
+        self._terms = terms_of(text, "\n".join([evidence, self.lead_up(evidence), self._tried]))
         self._likely = await self._likely_files()
         names = dict.fromkeys([*named, *self.named(evidence)[:_MOST_NAMED], *self._likely])
         return await asyncio.to_thread(self._choose, list(names)) or self._overview()
 
     def excerpt(self, source: Source) -> Excerpt:
         """All of a short file. Of a long one, the passage that fits best."""
-        return _widened(self._ranked([source]))
+        return _widened(self._ranked([source]), self._task)
 
     def set_aside(self, excerpts: Sequence[Excerpt]) -> None:
         """Changing them did not help, so the next search favours others, such as what they call."""
@@ -106,6 +109,21 @@ class Finder:
     @property
     def is_small(self) -> bool:
         return len(self.names) <= _MOST_LISTED
+
+    @property
+    def quoted(self) -> list[str]:
+        """The request's words that are code."""
+        return [term.spelling for term in terms_of(self._task.gist, "") if term.is_exact]
+
+    def lead_up(self, failure: str) -> str:
+        """The lines of a test before it failed, since they call the code that is at fault."""
+        tests = [name for name in self.named(failure)[:_MOST_NAMED] if is_test(name)]
+        lines = []
+        for source in filter(None, (Source.load(self._root, name) for name in tests)):
+            for number in _blamed(source, failure):
+                starts = [each.first for each in source.symbols if each.first <= number]
+                lines += source.lines[max([number - _TEST_LINES, *starts, 1]) - 1 : number][::-1]
+        return "".join(lines)
 
     async def holding(self, word: str) -> list[str]:
         return await self._matching("--fixed-strings", "--word-regexp", f"--regexp={word}")
@@ -151,7 +169,7 @@ class Finder:
             by_file.setdefault(passage.name, []).append(passage)
         self._passages = passages
         if self.is_small and sum(len(source.text) for source in sources) <= _TINY_PROJECT:
-            return [_widened(each) for each in by_file.values() if each]
+            return [_widened(each, self._task) for each in by_file.values() if each]
         bests = [each[0] for name, each in by_file.items() if name not in named]
         least = max((each.score for each in bests if not is_test(each.name)), default=0) * _NEAR
         near = [each for each in bests if each.score > least]
@@ -159,7 +177,7 @@ class Finder:
             own = max((each.score for each in passages if each.name in named), default=0)
             near = [each for each in near if each.is_named and each.score > own]
         chosen = [*named, *(each.name for each in near)][: max(_MOST_FILES, len(named))]
-        return [_widened(by_file[name]) for name in chosen if by_file[name]]
+        return [_widened(by_file[name], self._task) for name in chosen if by_file[name]]
 
     def _overview(self) -> list[Excerpt]:
         """The start of the README, for a question about the whole."""
@@ -180,8 +198,8 @@ class Finder:
                 score += sum(bonus for line, bonus in marks.items() if first <= line <= last)
                 tries = self._tries[source.name, first] + self._tries[source.name, 0]
                 score *= self._standing(source.name) * 0.5**tries
-                is_setting = passage.symbol and passage.symbol.kind == "value"
-                score *= 1.5 if is_setting and self._task.sets_a_value else 1
+                score *= 1.5 if passage.is_value and self._task.sets_a_value else 1
+                score *= 0.5 if passage.is_long_type and self._task.reports_fault else 1
                 ranked.append(replace(passage, score=score))
         return sorted(ranked, key=lambda passage: -passage.score)
 
@@ -197,7 +215,8 @@ class Finder:
                 marks[end] = _MARKED
         frames = re.findall(r'([\w.-]+)(?::|", line )\d', self._evidence)
         is_innermost = frames[-1:] == [PurePosixPath(source.name).name]
-        return marks | dict.fromkeys(self._blamed(source), _MARKED * (1 + is_innermost))
+        blamed = _blamed(source, f"{task.text}\n{self._evidence}")
+        return marks | dict.fromkeys(blamed, _MARKED * (1 + is_innermost))
 
     def _standing(self, name: str) -> float:
         """How likely a file of its kind is meant."""
@@ -206,20 +225,6 @@ class Finder:
         if is_test(name):
             return 1 if self._task.is_about_tests else 0.4
         return 0.4 if re.search(_PROSE, name) and not self._task.is_about_prose else 1
-
-    def _blamed(self, source: Source) -> list[int]:
-        """The last of its lines that the request or the evidence points to, if any."""
-        base = re.escape(PurePosixPath(source.name).name)
-        known = f"{self._task.text}\n{self._evidence}"
-        numbers = map(int, re.findall(rf'\b{base}(?::|", line )(\d{{1,9}})', known)[-1:])
-        return [number for number in numbers if 0 < number <= len(source.lines)]
-
-    def _failing_tests(self) -> str:
-        """The lines that lead up to a failure, since they call the code that is at fault."""
-        tests = [name for name in self.named(self._evidence)[:_MOST_NAMED] if is_test(name)]
-        sources = filter(None, (Source.load(self._root, name) for name in tests))
-        starts = (each.lines[:number] for each in sources for number in self._blamed(each))
-        return "".join(line for lines in starts for line in lines[:-_TEST_LINES:-1])
 
     def _is_modest(self, name: str) -> bool:
         path = self._root / name
@@ -233,18 +238,31 @@ class Finder:
         return await self._scope.visible(ripgrep.names_in(found))
 
 
-def _widened(passages: Sequence[Passage]) -> Excerpt:
+def _blamed(source: Source, text: str) -> list[int]:
+    """The last of its lines that the text points to, if any."""
+    base = re.escape(PurePosixPath(source.name).name)
+    numbers = map(int, re.findall(rf'\b{base}(?::|", line )(\d{{1,9}})', text)[-1:])
+    return [number for number in numbers if 0 < number <= len(source.lines)]
+
+
+def _widened(passages: Sequence[Passage], task: Intent) -> Excerpt:
     """The best of one file's passages, with the other definitions that the request names."""
     best, *rest = passages
     excerpt = best.excerpt
-    if len(excerpt.source.text) <= SHORT:
+    if len(excerpt.source.text) <= (QUICK_TO_COPY if best.is_named and best.is_value else SHORT):
         return Excerpt.whole(excerpt.source)
+    names = {best.symbol.path[-1]} if best.symbol else set()
     for other in rest if best.is_definition else ():
-        if other.symbol and other.is_named and other.score > best.score * _NEAR / 2:
-            wider = replace(excerpt, others=(*excerpt.others, other.symbol))
-            is_apart = not excerpt.overlaps(other.symbol) and not excerpt.holds(other.symbol)
-            if is_apart and other.is_definition and len(wider.brief) <= SHORT / 2:
-                excerpt = wider
+        symbol = other.symbol
+        if not symbol or not other.is_definition or other.score <= best.score * _NEAR / 2:
+            continue
+        is_stray = other.is_value and symbol.depth  # Out of its class, it would mislead.
+        is_wanted = task.names(symbol.path[-1]) and symbol.path[-1] not in names and not is_stray
+        is_apart = not excerpt.overlaps(symbol) and not excerpt.holds(symbol)
+        wider = replace(excerpt, others=(*excerpt.others, symbol))
+        if is_wanted and is_apart and len(wider.brief) <= SHORT / 2:
+            excerpt = wider
+            names.add(symbol.path[-1])
     return excerpt
 
 

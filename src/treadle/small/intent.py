@@ -19,27 +19,36 @@ _ORDER = (
     rf"{_START}(add|append|bump|change|convert|copy|correct|create|delete|disable|document|drop"
     r"|edit|enable|extend|extract|fix|generate|get rid|give(?! me)|implement|increase|insert|lower"
     r"|make|modify|move|put|raise|reduce|refactor|remove|rename|repair|replace|rewrite|save|set"
-    r"|sort|swap|switch|turn|update|write(?! (me|a (poem|haiku|story))))\b(?! sure\b)"
+    r"|sort|swap|switch|turn|update|write(?! (me|a (poem|haiku|story))))\b(?! sure\b|\()"
     r"|^(list|summari[sz]e|describe)\b.* (into|file called|in .* in) \S+\.(md|txt)\b"
 )
 _QUESTION = (
     r"^\W*(in \S+,? )?(what|why|which|where|who|when (is|was|does|did)|how(?! about)|is|are|does"
     r"|do (the|you|I|we)|(check|see) (if|whether)|hi|hello|thanks)\b(?![.(]\w)|\btell me\b"
     r"|^\W*(explain|describe|summari[sz]e|list|show)\b"
+    r"|^[^.?]*\b(what|which|where|how (many|much|long|often))\b[^?]*\?$"
 )
-_ADDING = r"\b(add|append|insert|put|include|ignore|pin|needs?|missing)\b"
-_DELETING = r"\b(remove|delete|drop|rid of)"
+_ADDING = r"\b(add|append|insert|put|include|ignore|pin|needs?|missing)\b(?!\()"
+_DELETING = r"\b(remov(e|ing)|delet(e|ing)|drop(ping)?|rid of)"
 _REMOVING = (
     rf"({_DELETING}|\b(rename|replace|inline|merge|move|extract|strip|take|clean|rewrite|convert"
     r"|turn|refactor|split|translate|shorten|simplify|dedup\w*))\b"
 )
 _CREATING = r"\bcreate\b|\b(new|an?) (\w+ )?(script|module|file|program)"
 _WRITING_TESTS = r"\b(add|write|create|needs?|no)\b( \S+){0,3} tests?\b"
-_BROKEN = r"fail|crash|\bpass|broke|\b(red|green)\b|traceback|error\b|exception|\brun\b.*\bfix"
+_BROKEN = (
+    r"fail|crash|\bpass|broke|\b(red|green)\b|traceback|\brun\b.*\bfix"
+    r"|(?<!raise )(?<!raise a )(?<!raise an )\b\w*(error|exception)\b"
+)
 _FAULTY = (
     rf"{_BROKEN}|\b(fix|bug|wrong|incorrect|breaks?|expect|opposite|off.by|but (it|I get)"
     r"|(does|is)( not|n't))"
 )
+_BEHAVING = (
+    r"\b((accept|come|drop|give|ignore|lose|print|raise|report|return|say|show|skip|throw|yield)s"
+    r"|always|never|only|too|instead)\b"
+)
+_WONDERING = r"\?|\b(wonder\w*|curious|understand|know|why|how|thanks?)\b"
 _COMMAND = r"(run|execute|commit|stage|push|tag|install|chmod|make \S+ executable)\b"
 _ON_FILES = (
     r"\b(move|copy|rename|delete|remove|rid of)"
@@ -59,6 +68,12 @@ _EVERYWHERE = (
 _ON_PROSE = r"\b(docs?\b|documen|readme|md\b|changelog|typo|spell|head|section|link)"
 _NAME = r"(?<![\w./-])[A-Za-z_]\w+(?![\w/-]|\.\w)"
 _VALUE = r"""(['"`][^'"`\n]+['"`]|\S*\w)"""
+_PHRASE = r"""(?<!\w)(?:"[^"\n]{3,200}"|'[^'\n]{3,200}'(?!\w))"""
+_REWORDING = (
+    rf"(?i)(?P<old>{_PHRASE})( [\w./]+){{0,4}} (to|with|into|should)( (say|read|be))? "
+    rf"(?P<new>{_PHRASE})"
+    rf"|\b(say|read|print|use) (?P<better>{_PHRASE}) instead of (?P<other>{_PHRASE})"
+)
 _DATA = r"csv|tsv|jsonl?|txt|log|xml"
 _ENDING = (
     rf"{_DATA}|[cm]?[jt]sx?|py|md|rst|toml|ya?ml|ini|cfg|conf|sh|sql|html|s?css|go|rs|rb|java|php"
@@ -72,6 +87,7 @@ _FORBIDDING = (
     r"(?i)\b((do not|don't|never|without) (chang|edit|modif|touch|remov|delet|renam|add|creat)"
     r"|leave (?=.{1,60}\b(alone|unchanged|untouched|as (it is|they are)))).*?(?=[.;,](\s|$)|$|\n)"
 )
+_ARGUMENTS = r"(?<=\w)\([^()\n]*\)"
 _QUOTED_PHRASE = r"""(?<!\w)(['"])\w[^'"\n]* [^'"\n]*\1"""
 _LONGEST = 4000  # A pasted log says nothing about what is wanted.
 
@@ -130,7 +146,13 @@ class Intent(Struct, frozen=True, dict=True):
     @property
     def reports_fault(self) -> bool:
         """It says what goes wrong, rather than what to write."""
-        return self.says(_FAULTY) and not self.says(r"^\W*(add|create|write)\b")
+        is_symptom = self.says(_BEHAVING) and not (self.is_order or self.is_question)
+        return (self.says(_FAULTY) or is_symptom) and not self.says(r"^\W*(add|create|write) ")
+
+    @property
+    def complains(self) -> bool:
+        """It wants the fault mended, and not merely explained."""
+        return self.reports_fault and not self.is_question and not self.says(_WONDERING)
 
     @property
     def writes_tests(self) -> bool:
@@ -146,7 +168,8 @@ class Intent(Struct, frozen=True, dict=True):
 
     @property
     def may_change_tests(self) -> bool:
-        return self.writes_tests or self.says(r"\b(update|outdated|stale|test is wrong)\b")
+        is_stale = self.says(r"\bupdate (\S+ ){0,3}\S*test|\b(outdated|stale|test is wrong)\b")
+        return self.writes_tests or is_stale
 
     @property
     def is_about_tests(self) -> bool:
@@ -214,6 +237,14 @@ class Intent(Struct, frozen=True, dict=True):
         return any(self.says(rf"{verb}{re.escape(path)}\b(?!`? from)") for path in self.paths)
 
     @property
+    def renames_a_file(self) -> bool:
+        """The first of its two paths is to become the second."""
+        old = re.escape(self.paths[0]) if len(self.paths) == 2 else "(?!)"
+        misnamed = r"is an? \w+ name|should be (called|named|renamed)"
+        is_asked = self.says(rf"\brename (the file )?`?{old}|{old}`? ({misnamed})")
+        return is_asked and not self.is_question
+
+    @property
     def has_more_to_it(self) -> bool:
         return self.says(r"\b(and|also|then|too)\b")
 
@@ -221,9 +252,12 @@ class Intent(Struct, frozen=True, dict=True):
     def then_edits(self) -> bool:
         return self.says(r"\b(and|then)\b.*\b(update|fix|change|adjust|keep|make sure)\b")
 
+    def moves_to(self, path: str) -> bool:
+        return self.says(rf"\bmove\b.* (in)?to `?{re.escape(path)}")
+
     def removes(self, name: str) -> bool:
         """Whether that definition itself is to go, rather than something in it."""
-        between = r"(?: (?!(?:from|in|of|to|with|that|by)\b)\S+){0,5}"
+        between = r"(?: (?!(?:from|in|of|to|with|that|by|but|keep|except|not)\b)\S+){0,5}"
         word = rf"\b{re.escape(name)}\b"
         return (
             self.says(rf"{_REMOVING}{between} `?{word}")
@@ -236,7 +270,7 @@ class Intent(Struct, frozen=True, dict=True):
 
     def discards(self, name: str) -> bool:
         """Whether it says so in words that leave no doubt, so that no model has to be asked."""
-        between = r"(?: (?!(?:from|in|of|to|with|that|by|for)\b)[a-z]+){0,4}"
+        between = r"(?: (?!(?:from|in|of|to|with|that|by|for|but|keep|except|not)\b)[a-z]+){0,4}"
         word = rf"`?(\w+\.)?{re.escape(name)}(\(\))?`?( (function|method|class|constant|helper))?"
         return name in self.gist and self.says(
             rf"{_DELETING}{between} {word}( from| in\b| and|[.,;:] |\.?$)"
@@ -245,6 +279,11 @@ class Intent(Struct, frozen=True, dict=True):
     @property
     def substitution(self) -> tuple[str, str] | None:
         """The text that is to be replaced wherever it stands, and what replaces it."""
+        if found := re.search(_REWORDING, self.gist):
+            pair = (found["old"] or found["other"], found["new"] or found["better"])
+            old, new = (re.sub(r" *(\.\.\.|…)$", "", each[1:-1]) for each in pair)
+            if " " in old and not self.is_question and not self.says(r"\b(only|when|if)\b"):
+                return old, new
         lead = r"\b(?:replace|change|from|of|word|name|string|text)"
         close = r"(?:[.,;](?:\s|$)|$| (?:in|everywhere|across|throughout)\b)"
         found = re.search(rf"(?i){lead} {_VALUE} (?:with|to|by) {_VALUE}{close}", self.gist)
@@ -255,9 +294,9 @@ class Intent(Struct, frozen=True, dict=True):
 
     @property
     def paths(self) -> list[str]:
-        """The words that look like the name of a file."""
+        """The words that look like the name of a file. In a call, one is only an example."""
         called = re.findall(r"\bfile (?:named|called) `?([\w./-]*\w)", self.gist)
-        return list(dict.fromkeys([*re.findall(_PATH, self.gist), *called]))
+        return list(dict.fromkeys([*re.findall(_PATH, re.sub(_ARGUMENTS, "", self.gist)), *called]))
 
     @property
     def must_touch(self) -> list[str]:
@@ -275,6 +314,15 @@ class Intent(Struct, frozen=True, dict=True):
             return [], []
         old = re.sub(r"\b(of|in|inside|from) (the )?(function |method |class )?\S+", "", asked[1])
         return re.findall(_NAME, old), re.findall(_NAME, asked[2])[:3]
+
+    @property
+    def new_name(self) -> tuple[list[str], str] | None:
+        """For "f is unclear, call it g": the words that could be the old name, and the new one."""
+        cue = r"(?i)\b(?:(?:call|name) (?:it|that)|be (?:called|named)) `?([A-Za-z_]\w+)(?![\w.]\w)"
+        found = re.search(cue, self.gist)
+        if not found or self.is_question or Intent(self.gist[: found.start()], False).is_order:
+            return None
+        return re.findall(_NAME, self.gist[: found.start()]), found[1]
 
     def in_scope(self, names: list[str], named: list[str], new: list[str]) -> list[str]:
         """Offered a file, a small model changes it unasked. But a bug may be in any."""

@@ -31,6 +31,7 @@ _ANSWERING = "You are Treadle, a coding assistant in the user's project."
 _BRIEF = "Answer briefly."
 _UNCHANGED = "The last attempt changed nothing."
 _OUTPUT_SIZE = 2000
+_MOST_USING_TESTS = 2
 
 
 async def do(task: Task, workspace: Workspace, chat: Chat, call: CallTool) -> str:
@@ -70,6 +71,11 @@ class Job:
             await self._planner.look("\n".join(self._outputs))
             return await self._answer() if task.is_question else await self._report()
         await trial.reproduce(command)
+        if task.reports_fault and not task.is_question and not trial.is_set:
+            # A test may show the symptom, and then tells where the fault is and when it is gone.
+            shown = await self._planner.look("")
+            if any(map(task.names, self._files.defined)) or any(map(is_test, task.paths)):
+                await self._watch([each.source.name for each in shown], shown)
         self._problem = str(trial.failures) or self._problem
         failures = 0
         for number in range(_MOST_ROUNDS):
@@ -94,8 +100,7 @@ class Job:
         files, trial, known = self._files, self._trial, self._finder.names
         targets = [files.shown[name] for name in plan.files if name in files.shown]
         if names := [*plan.files, *plan.renamed]:
-            command = trials.for_changes(self._workspace.root, known, names)
-            await trial.watch(command, self._subjects(targets))
+            await self._watch(names, targets)
             self._problem = self._problem or str(trial.failures)
         files.begin_round()
         before = trial.failures
@@ -144,11 +149,22 @@ class Job:
             return "failed"
         return "further"
 
-    def _subjects(self, targets: list[Excerpt]) -> list[str]:
-        """The definitions that the request is about."""
-        shown = [s for each in targets for s in each.source.symbols if each.holds(s)]
-        suspects = [each.path[-1] for each in shown] if self._task.reports_fault else []
-        return [*filter(self._task.names, self._files.defined), *suspects]
+    async def _watch(self, names: list[str], targets: list[Excerpt]) -> None:
+        """The tests named after these files, or else those that use what the request names."""
+        finder, task = self._finder, self._task
+        subjects = [*filter(task.names, self._files.defined)]
+        if subjects and not trials.tests_of(finder.names, names):
+            users = await finder.holding(max(subjects, key=len))
+            names = [*names, *[name for name in users if is_test(name)][:_MOST_USING_TESTS]]
+        if task.reports_fault:
+            subjects += finder.quoted
+            subjects += [s.path[-1] for e in targets for s in e.source.symbols if e.holds(s)]
+
+        def is_related(failure: str) -> bool:
+            return any(mentions(failure + finder.lead_up(failure), word) for word in subjects)
+
+        command = trials.for_changes(self._workspace.root, finder.names, names)
+        await self._trial.watch(command, is_related)
 
     async def _change(self, plan: Plan) -> str:
         """Why it could not be made, if so."""
@@ -168,7 +184,7 @@ class Job:
         """After a command. If it has moved a file, that includes those that name the file."""
         task, exists, names = self._task, self._files.exists, list(plan.files)
         gone = [name for name in self._finder.named(task.text) if not exists(name)]
-        is_moved = task.says(r"\b(move|rename)\b")
+        is_moved = task.says(r"\b(move|(re)?named?|called)\b")
         for name in (n for n in gone if task.then_edits or (is_moved and self._files.is_code(n))):
             names += await self._finder.holding(PurePosixPath(name).stem)
         return list(filter(exists, dict.fromkeys(names)))[: plans.MOST_FILES]

@@ -41,7 +41,7 @@ def without(source: Source, symbols: Sequence[Symbol]) -> str:
 
 
 def _merged(excerpt: Excerpt, code: str, task: Intent) -> str:
-    old, new = excerpt.source, _parsed(excerpt, code)
+    old, new = excerpt.source, _parsed(excerpt, code, task)
     known = {each.path[-1] for each in old.symbols}
     defines = any(s.kind != "value" or s.name in known or s.name.isupper() for s in new.symbols)
     is_emptied = task.may_remove and not code.strip()
@@ -52,7 +52,7 @@ def _merged(excerpt: Excerpt, code: str, task: Intent) -> str:
         return _spliced(
             old.lines, [(excerpt.first - 1, excerpt.last, patched(excerpt, code, task))]
         )
-    splices = _splices(excerpt, None, new, None)
+    splices = _splices(excerpt, None, new, None, task)
     adds = [s for s in new.symbols if s.kind != "value" and s.path[-1] not in known]
     added = [each for each in splices if each[0] == each[1]]
     if old.is_python and task.only_adds and added and any(task.names(s.path[-1]) for s in adds):
@@ -71,10 +71,10 @@ def _merged(excerpt: Excerpt, code: str, task: Intent) -> str:
     return imports.carried_over(new, _spliced(old.lines, splices))
 
 
-def _parsed(excerpt: Excerpt, code: str) -> Source:
+def _parsed(excerpt: Excerpt, code: str, task: Intent) -> Source:
     """In a language of braces, a method is only a definition once it is back in its class."""
     old, code = excerpt.source, textwrap.dedent(code)
-    new, owner = Source(old.name, code), _type_at(excerpt)
+    new, owner = Source(old.name, code), _owner_of(code, excerpt, task)
     opening = old.lines[owner.line - 1] if owner else ""
     if owner and opening.rstrip().endswith("{") and not new.symbols:
         inside = Source(old.name, f"{opening}{textwrap.indent(code, '  ')}}}\n")
@@ -91,22 +91,22 @@ def _spaced(old: Source, text: str) -> str:
 
 
 def _splices(
-    excerpt: Excerpt, old_owner: Symbol | None, new: Source, new_owner: Symbol | None
+    excerpt: Excerpt, old_owner: Symbol | None, new: Source, new_owner: Symbol | None, task: Intent
 ) -> list[_Splice]:
     old, splices = excerpt.source, list[_Splice]()
     for symbol in new.members(new_owner):
         code = new.code(symbol)
-        twin = _twin(excerpt, old_owner, symbol)
+        twin = _twin(excerpt, old_owner, symbol, new)
         members = {each.path[-1] for each in new.members(symbol)}
         dropped = twin and {each.path[-1] for each in old.members(twin)} - members
         if twin and twin.kind in ("type", "group") and (dropped or not excerpt.holds(twin)):
-            splices += _splices(excerpt, twin, new, symbol)
+            splices += _splices(excerpt, twin, new, symbol, task)
         elif twin and (excerpt.holds(twin) or twin.kind == "value"):
             first = twin.first if symbol.first < symbol.line else twin.line  # Keeps decorators.
             splices.append((first - 1, twin.last, indented(code, old.code(twin))))
         elif not twin and _is_wanted(new, symbol):
             is_method = re.search(r"\(\s*&?(mut )?(self|cls)\b", code) and symbol.kind == "function"
-            owner = old_owner or (_type_at(excerpt) if is_method else None)
+            owner = old_owner or (_owner_of(code, excerpt, task) if is_method else None)
             splices.append(_addition(old, owner, symbol, code))
     return splices
 
@@ -119,26 +119,32 @@ def _is_wanted(source: Source, symbol: Symbol) -> bool:
     return not others or any(symbol.name in re.findall(r"\w+", code) for code in others)
 
 
-def _twin(excerpt: Excerpt, owner: Symbol | None, symbol: Symbol) -> Symbol | None:
-    """The old definition that `symbol` stands for. A method may come without its class."""
+def _twin(excerpt: Excerpt, owner: Symbol | None, symbol: Symbol, new: Source) -> Symbol | None:
+    """The old definition that `symbol` stands for. A member may come without its class."""
     old = excerpt.source
     shown = [
         each
         for each in old.symbols
         if excerpt.holds(each) or excerpt.first <= each.line <= excerpt.last
     ]
-    shown = [] if owner else [each for each in shown if not each.depth or symbol.kind != "value"]
+    is_example = symbol.kind == "value" and any(each.kind != "value" for each in new.symbols)
+    shown = [] if owner else [each for each in shown if not (each.depth and is_example)]
     alike = (
         e for e in [*shown, *old.members(owner)] if (e.kind == "group") == (symbol.kind == "group")
     )
     return next((each for each in alike if each.path[-1] == symbol.path[-1]), None)
 
 
-def _type_at(excerpt: Excerpt) -> Symbol | None:
-    source = excerpt.source
+def _owner_of(method: str, excerpt: Excerpt, task: Intent) -> Symbol | None:
+    """Of the classes on show, the one that is named, or else whose members the method uses."""
+    source, used = excerpt.source, set(re.findall(r"\b(?:self|cls|this)\.(\w+)", method))
+
+    def fit(owner: Symbol) -> tuple[bool, bool, int]:
+        shared = used.intersection(re.findall(r"\w+", source.code(owner)))
+        return bool(source.members(owner)), task.names(owner.path[-1]), len(shared)
+
     owners = (each for each in source.symbols if each.kind in ("type", "group"))
-    near = [each for each in owners if excerpt.overlaps(each)]
-    return next((each for each in near if source.members(each)), next(iter(near), None))
+    return max(filter(excerpt.overlaps, owners), key=fit, default=None)
 
 
 def _addition(old: Source, owner: Symbol | None, symbol: Symbol, code: str) -> _Splice:

@@ -18,6 +18,8 @@ from treadle.tools.symbols.parsing import Symbol
 
 SHORT = 2400
 """Characters up to which a file or a definition is shown, and written, whole."""
+QUICK_TO_COPY = 1000
+"""Beyond this many, a model is asked for less than all, where that is possible."""
 _MOST_LINES = 200
 _NEAR, _FAR = 3, 8
 """In lines, how far a paragraph reaches from its match: at least, and to end at a blank line."""
@@ -52,6 +54,16 @@ class Passage(Struct, frozen=True):
     @property
     def is_definition(self) -> bool:
         return self.symbol is not None and self.excerpt.holds(self.symbol)
+
+    @property
+    def is_value(self) -> bool:
+        return self.symbol is not None and self.symbol.kind == "value"
+
+    @property
+    def is_long_type(self) -> bool:
+        """A small model finds a fault in one method, but not among many."""
+        is_type = self.symbol is not None and self.symbol.kind == "type"
+        return is_type and len(self.excerpt.brief) > QUICK_TO_COPY
 
 
 class Scorer:
@@ -158,11 +170,16 @@ def _cut(source: Source, lines: Sequence[int]) -> Iterator[tuple[Excerpt, Symbol
     """Each short definition, then a paragraph for each of `lines` that is in none."""
     covered: set[int] = set()
     functions: list[Symbol] = []
+    short_type: Excerpt | None = None
     for symbol in source.symbols:
         if functions and symbol.last <= functions[-1].last and symbol.first in covered:
             continue  # It is part of a short function.
         functions += [symbol] if symbol.kind == "function" else []
         excerpt = Excerpt(source, symbol.first, symbol.last)
+        if symbol.kind == "type" and len(excerpt.brief) <= QUICK_TO_COPY:
+            short_type = excerpt
+        elif symbol.kind == "value" and short_type and short_type.holds(symbol):
+            excerpt = short_type
         if not _is_short(excerpt) and symbol.kind in ("type", "group"):
             excerpt = _start_of(source, symbol)
         if _is_short(excerpt):

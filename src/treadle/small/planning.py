@@ -1,7 +1,9 @@
 """Deciding what one round does. The model is asked only if the request leaves a choice."""
 
+import posixpath
 import re
-from pathlib import Path
+import shlex
+from pathlib import Path, PurePosixPath
 
 from treadle.core.errors import Stuck
 from treadle.small import plans, trials
@@ -33,7 +35,9 @@ class Planner:
     async def plan(self, problem: str, trial: trials.Trial) -> Plan:
         task = self._task
         excerpts = await self.look(problem)
-        if plan := await self._substitution() or await self._script(problem):
+        if plan := await self._substitution() or await self._renaming(problem):
+            return plan
+        if plan := await self._script(problem):
             return plan
         menu = await self._menu(problem, trial)
         if menu.is_failing and menu.files and not task.moves_a_file:
@@ -90,6 +94,22 @@ class Planner:
             Plan(rename=(old, new), renamed=names) if names and not (is_code or is_wide) else None
         )
 
+    async def _renaming(self, problem: str) -> Plan | None:
+        """One that the words leave no doubt about."""
+        task, files = self._task, self._files
+        if problem or files.changed:
+            return None
+        if task.renames_a_file and (named := self._finder.named(task.paths[0])):
+            old, new = named[0], task.paths[1]
+            new = new if "/" in new else str(PurePosixPath(old).with_name(new))
+            if files.exists(posixpath.dirname(new)) and not files.exists(new):
+                return Plan(call=("bash", {"command": shlex.join(["mv", "--", old, new])}))
+        words, new = task.new_name or ([], "")
+        olds = files.defined.intersection(words)
+        if len(olds) == 1 and new not in files.defined:
+            return await self._safer(Plan(rename=(olds.pop(), new)), problem)
+        return None
+
     async def _script(self, problem: str) -> Plan | None:
         task = self._task
         if not self._wants_script or task.read_only:
@@ -103,6 +123,9 @@ class Planner:
         """The model's plan, without what it is likely to get wrong."""
         if plan.rename:
             return Plan(rename=plan.rename, renamed=await self._renamed_in(plan.rename[0]))
+        if len(plan.files) == 1 and not plan.call and self._task.moves_to(plan.files[0]):
+            others = [name for name in self._files.shown if name not in plan.files]
+            return Plan(files=[*plan.files, *others[:1]])  # Or it would only be copied.
         if plan.files and not plan.call and not self._task.means_everywhere:
             first, *others = plan.files  # Given a file that needs no change, it would change it.
             needed = (n for n in others if self._finder.score(n) > 1 or not self._files.exists(n))
@@ -116,6 +139,7 @@ class Planner:
         task, files, finder = self._task, self._files, self._finder
         named = finder.named(task.gist)
         new = [name for name in task.paths if not finder.named(name)]
+        new = [] if task.reports_fault and not task.is_order else new
         names = list(dict.fromkeys([*files.shown, *(finder.listing() if finder.is_small else [])]))
         is_failing = bool(trial.failures)
         is_moved = not trial.is_reproduced and "ImportError" in problem
@@ -143,6 +167,7 @@ class Planner:
             has_shell=task.may_need_shell and not is_about_code,
             is_failing=is_failing,
             task=task,
+            names_code=names_code,
         )
 
     async def _renamed_in(self, name: str) -> list[str]:

@@ -63,10 +63,11 @@ class Menu(Struct, frozen=True):
     is_failing: bool
     """A command has shown a failure, which is to be mended."""
     task: Task
+    names_code: bool = False
 
     @property
     def must_change(self) -> bool:
-        return self.is_failing or self.task.is_order
+        return self.is_failing or self.task.is_order or (self.task.complains and self.names_code)
 
     @property
     def only_choice(self) -> Plan | None:

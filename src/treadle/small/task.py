@@ -53,7 +53,7 @@ class Task(Intent, frozen=True):
         objections = _notes(current[answers[-1] :]) if answers else []
         standing = [facts[name] for name in facts if name.startswith(KEEP_AFTER_COMPACTION)]
         notes = [*standing, *_notes(current[: answers[0]] if answers else current)]
-        if any(re.search(r"(?i)\b(today|date|year)", each.text) for each in asked):
+        if any(re.search(r"(?i)\b(today|date|year)\b", each.text) for each in asked):
             notes.append(opening.text.partition("\n")[0])
         said = [
             f"{'You' if _is_answer(each) else 'User'}: {clip(each.text, _EARLIER_SIZE)}"

@@ -50,7 +50,7 @@ class Term(Struct, frozen=True, dict=True):
 
 def terms_of(request: str, evidence: str) -> list[Term]:
     """The most telling first. Of `evidence`, only what is called counts."""
-    called = dict.fromkeys(re.findall(r"\b(?!assert)([A-Za-z_]\w+)\(", evidence))
+    called = dict.fromkeys(re.findall(r"(?<!def )\b(?!assert)([A-Za-z_]\w+)\(", evidence))
     usual = COMMON.union(dir(builtins) if ".py" in evidence else ())
     own = [name for name in called if name not in usual]
     found = [Term(name, True) for name in own[:_MOST_FROM_EVIDENCE]]

@@ -3,7 +3,7 @@
 import re
 import shlex
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path, PurePosixPath
 
 from msgspec import Struct
@@ -66,13 +66,12 @@ class Trial:
         self._command = command
         self.is_reproduced = bool(await self.run())
 
-    async def watch(self, command: str | None, subjects: Sequence[str]) -> None:
-        """Before the first change. A failure by then counts only if it calls one of `subjects`."""
+    async def watch(self, command: str | None, is_related: Callable[[str], bool]) -> None:
+        """Before the first change. A failure by then counts only if it `is_related`."""
         if not self._command:
             self._command = command
             found = await self._all_failures()
-            calls = {name: set(re.findall(r"(\w+)\(", text)) for name, text in found.items()}
-            self._excused = {name for name in found if calls[name].isdisjoint(subjects)}
+            self._excused = {name for name, text in found.items() if not is_related(text)}
             self.is_reproduced = bool(self._count(found))
 
     def switch_to(self, command: str | None) -> None:
@@ -193,7 +192,7 @@ def _gist(output: str) -> str:
 
 
 def _subject(test: str) -> str:
-    return re.sub(r"^test_|[_.](test|spec)$", "", PurePosixPath(test).stem)
+    return re.sub(r"^test_(\d+_)?|[_.](test|spec)$", "", PurePosixPath(test).stem)
 
 
 def python(root: Path) -> str:

@@ -5,6 +5,7 @@ code block than in a JSON string. A draft that is no good is asked for again in 
 """
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -13,6 +14,7 @@ from treadle.small import imports
 from treadle.small.blocks import code_in, is_over
 from treadle.small.chat import Chat
 from treadle.small.merging import merged
+from treadle.small.passages import QUICK_TO_COPY
 from treadle.small.source import Excerpt, Source, is_test, mentions
 from treadle.small.task import Task
 from treadle.tools.files.editing.syntax import new_error
@@ -29,7 +31,6 @@ _EXAMPLE = (
 )
 """Without one, it talks itself into a mistake before it gets to the code."""
 _LAZY = r"(?im)^\W*(\.\.\. *)?\(?(the )?(rest of|existing|remaining|other) .*(code|file|unchanged)"
-_QUICK_TO_COPY = 1000
 
 
 class Writer:
@@ -48,8 +49,10 @@ class Writer:
         """None if no draft was any good, or if the file need not change and was left alone."""
         task, old, sources = self._task, target.source, [each.source for each in others]
         prompt = task.prompt([*others, target] if old.text else others, problem)
-        is_faulty = must and bool(old.text) and (bool(problem) or task.reports_fault)
-        advice, fault = _advice_before(old, sources, task), ""
+        is_faulty = (
+            must and bool(old.text) and bool(problem or (task.reports_fault and old.symbols))
+        )
+        advice, fault, doubtful = _advice_before(old, sources, task), "", None
         for _ in range(DRAFTS):
             closing = _EXPLAIN if self._explains else _MEND if is_faulty else _PLAIN
             closing = closing.format(_wanted(target, task), old.name)
@@ -60,13 +63,17 @@ class Writer:
             if text.strip() != old.text.strip() or (code == "" and not old.text):
                 text = imports.completed(old.name, text, sources)
                 if not (fault := _advice_after(old, text, sources, task)):
-                    return text
+                    lost = [] if problem else _calls_lost(old.text, text, task)
+                    if not lost:
+                        return text
+                    doubtful, fault = doubtful or text, f"Keep the use of {' and '.join(lost)}. "
+                    continue
             elif must or code is None:
                 self.change_style()
             else:
-                return None
+                break
             self._chat.vary()
-        return None
+        return doubtful
 
 
 async def draft(
@@ -84,7 +91,7 @@ def _wanted(target: Excerpt, task: Task) -> str:
     if not old.text:
         return f"the new file {old.name}"
     functions = [each for each in old.symbols if each.kind == "function" and target.holds(each)]
-    is_long = functions and len(target.brief) > _QUICK_TO_COPY and not task.may_remove
+    is_long = functions and len(target.brief) > QUICK_TO_COPY and not task.may_remove
     if target.is_whole and not is_long:
         return f"the updated {old.name}"
     if is_long and task.only_adds and task.says(r"\b(method|function|property|__\w+)"):
@@ -100,6 +107,10 @@ def _advice_before(old: Source, others: Sequence[Source], task: Task) -> str:
     """What a small model does not see for itself."""
     if is_test(old.name) and (task.writes_tests or not old.text):
         return "A few assertions will do. "
+    if old.name.endswith("ignore") and task.says(r"(?<![\w*])\.\w+ files\b"):
+        return "A pattern for a file ending starts with *. "
+    if not old.text and task.says(r"\bprints?\b"):
+        return "It prints only what is asked, with no label. "
     if not task.says(r"\b(unused|dead)\b"):
         return ""
     everything = "\n".join(each.text for each in (old, *others))
@@ -123,6 +134,14 @@ def _advice_after(old: Source, text: str, others: Sequence[Source], task: Task) 
     if names := imports.undefined(old.name, text) - imports.undefined(old.name, old.text):
         return f"If you use {' or '.join(sorted(names))}, import or define it. "
     return ""
+
+
+def _calls_lost(old: str, new: str, task: Task) -> list[str]:
+    """Asked for one more check, it often writes that over the one that was there."""
+    before, after = (Counter(re.findall(r"(\w+)\(", text)) for text in (old, new))
+    if task.may_remove or task.reports_fault or after - before:
+        return []
+    return [name for name in before - after if not task.names(name)]
 
 
 def _functions(source: Source) -> set[str]:
