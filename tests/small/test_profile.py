@@ -201,12 +201,20 @@ def test_asking_whether_tests_pass_changes_nothing(small, server, project):
     "request_",
     ["Rename calc.py to sums.py and update the imports.", "calc.py is a bad name. Use sums.py."],
 )
-def test_a_moved_module_is_followed_into_the_files_that_name_it(small, server, project, request_):
-    write(project / "use.py", "import calc\n")
-    server.play(code("import sums\n"))
+def test_a_renamed_module_is_followed_into_its_importers(small, project, request_):
+    uses = "import {0}\nfrom {0} import add\n\nprint({0}.double(1), 'calc.log')\n"
+    write(project / "use.py", uses.format("calc"))
     small(request_)
-    assert (project / "use.py").read_text() == "import sums\n"
-    assert not (project / "calc.py").exists()
+    assert (project / "use.py").read_text() == uses.format("sums")
+    assert (project / "sums.py").read_text() == CALC and not (project / "calc.py").exists()
+
+
+def test_a_moved_module_is_followed_into_the_files_that_name_it(small, server, project):
+    write(project / "use.py", "import calc\n")
+    move = {"do": "shell", "command": "mkdir lib && mv calc.py lib", "then_edit": ["calc.py"]}
+    server.play(json.dumps(move), code("from lib import calc\n"))
+    small("Move calc.py to lib and update the imports.")
+    assert (project / "use.py").read_text() == "from lib import calc\n"
 
 
 def test_a_command_that_would_empty_its_own_input_is_not_run(small, server, project):

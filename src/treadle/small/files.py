@@ -8,6 +8,7 @@ from treadle.core.errors import Halted
 from treadle.core.messages import Json, ToolResult
 from treadle.core.workspace import Workspace, resolve
 from treadle.host.diffs import split_lines
+from treadle.small import imports
 from treadle.small.finding import Finder
 from treadle.small.source import Excerpt, Source, whole_word
 from treadle.tools.files.editing.syntax import new_error
@@ -118,6 +119,14 @@ class Files:
         """As a whole word, in all of these files or none."""
         word, sources = whole_word(old), filter(None, (Source.load(self._root, n) for n in names))
         await self._edit([(each, word.sub(lambda _: new, each.text)) for each in sources])
+
+    async def rename_module(self, old: str, new: str) -> None:
+        """In the code that imports it."""
+        names = filter(self.is_code, await self._finder.holding(old))
+        sources = filter(None, (Source.load(self._root, name) for name in names))
+        texts = ((each, imports.with_module_renamed(each.text, old, new)) for each in sources)
+        if changes := [(source, text) for source, text in texts if text != source.text]:
+            await self._edit(changes)
 
     async def _edit(self, changes: list[tuple[Source, str]]) -> None:
         await self._change("edit", {"edits": [_replacement(*each) for each in changes]}, changes)

@@ -7,7 +7,7 @@ import sys
 import warnings
 from collections.abc import Iterable, Iterator
 
-from treadle.small.source import Source, mentions
+from treadle.small.source import Source, mentions, whole_word
 
 LINE = r"(import|from \S+ import|use|#include|const .* = require)\b(?!.*[({]\s*$)"
 
@@ -82,3 +82,13 @@ def _tables(table: symtable.SymbolTable) -> Iterator[symtable.SymbolTable]:
     yield table
     for child in table.get_children():
         yield from _tables(child)
+
+
+def with_module_renamed(text: str, old: str, new: str) -> str:
+    """In imports, and before a dot. The same word in a string or as a variable is left alone."""
+    word, imported = whole_word(old), re.compile(rf"(?m)^[ \t]*{LINE}.*|\bfrom ['\"].*")
+    if not any(word.search(line[0]) for line in imported.finditer(text)):
+        return text
+    is_bound = re.search(rf"\bimport (\w+, *)*{re.escape(old)}\b(?! as| from)", text)
+    text = imported.sub(lambda line: word.sub(new, line[0], count=1), text)
+    return re.sub(rf"(?<![\w.'\"/]){re.escape(old)}(?=\.\w)", new, text) if is_bound else text

@@ -85,7 +85,8 @@ _PATH = (
 )
 _FORBIDDING = (
     r"(?i)\b((do not|don't|never|without) (chang|edit|modif|touch|remov|delet|renam|add|creat)"
-    r"|leave (?=.{1,60}\b(alone|unchanged|untouched|as (it is|they are)))).*?(?=[.;,](\s|$)|$|\n)"
+    r"|but keep|leave (?=.{1,60}\b(alone|unchanged|untouched|as (it is|they are))))"
+    r".*?(?=[.;,](\s|$)|$|\n)"
 )
 _ARGUMENTS = r"(?<=\w)\([^()\n]*\)"
 _QUOTED_PHRASE = r"""(?<!\w)(['"])\w[^'"\n]* [^'"\n]*\1"""

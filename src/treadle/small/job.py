@@ -175,6 +175,9 @@ class Job:
             return f"{self._outputs.pop()}\nBut {unmade} is missing or empty."
         if plan.rename:
             await self._files.rename(plan.renamed, *plan.rename)
+        if plan.module:
+            await self._files.rename_module(*plan.module)
+            return ""
         names = await self._left_to_edit(plan) if plan.call else list(plan.files)
         for name in sorted(names, key=self._turn):
             await self._write(name, must=len(plan.files) == 1 and not plan.call)
@@ -184,7 +187,7 @@ class Job:
         """After a command. If it has moved a file, that includes those that name the file."""
         task, exists, names = self._task, self._files.exists, list(plan.files)
         gone = [name for name in self._finder.named(task.text) if not exists(name)]
-        is_moved = task.says(r"\b(move|(re)?named?|called)\b")
+        is_moved = task.says(r"\b(move|rename)\b")
         for name in (n for n in gone if task.then_edits or (is_moved and self._files.is_code(n))):
             names += await self._finder.holding(PurePosixPath(name).stem)
         return list(filter(exists, dict.fromkeys(names)))[: plans.MOST_FILES]

@@ -103,9 +103,13 @@ class Planner:
             old, new = named[0], task.paths[1]
             new = new if "/" in new else str(PurePosixPath(old).with_name(new))
             if files.exists(posixpath.dirname(new)) and not files.exists(new):
-                return Plan(call=("bash", {"command": shlex.join(["mv", "--", old, new])}))
+                stems = PurePosixPath(old).stem, PurePosixPath(new).stem
+                is_module = files.is_code(old) and posixpath.dirname(old) == posixpath.dirname(new)
+                call = "bash", {"command": shlex.join(["mv", "--", old, new])}
+                return Plan(call=call, module=stems if is_module else None)
         words, new = task.new_name or ([], "")
         olds = files.defined.intersection(words)
+        olds = olds.intersection(self._finder.quoted) or olds  # "name" may be defined too.
         if len(olds) == 1 and new not in files.defined:
             return await self._safer(Plan(rename=(olds.pop(), new)), problem)
         return None

@@ -45,6 +45,8 @@ class Plan(Struct, frozen=True):
     rename: tuple[str, str] | None = None
     renamed: Sequence[str] = ()
     """The files in which to rename."""
+    module: tuple[str, str] | None = None
+    """The old and the new name of one that the call renames."""
     files: Sequence[str] = ()
 
     @property
