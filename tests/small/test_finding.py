@@ -17,6 +17,7 @@ FILES = {
     'def check_out(cart):\n    """Pay for it."""\n    raise ValueError("cart is empty")\n\n\n'
     "class LineItem:\n    def __init__(self, count=1):\n        self.count = count\n",
     "shop/cart.pyi": "def total(prices: list[int]) -> int: ...\n",
+    "CHANGELOG": "Say that the cart is empty on check out.\n",
     "Makefile": "cover:\n\tcoverage report --fail-under=99\n",
     "shop/help.py": f"{FILLER}def show(package):\n    # The package has a version.\n    return 1\n",
     "tests/test_cart.py": "def test_sum():\n    assert total([1]) == 1\n",
@@ -46,6 +47,7 @@ def found(root, request, evidence=""):
     [
         ("total([1, 2]) is too high.", "shop/cart.py", "def total"),
         ("Say 'nothing to buy' instead of 'cart is empty'.", "shop/cart.py", "def check_out"),
+        ("On check out, say more than that the cart is empty.", "shop/cart.py", "def check_out"),
         ("Line items should count from 0.", "shop/cart.py", "self.count"),
         ("Bump the package version to 2.0.0.", "shop/__init__.py", "__version__"),
         ("Make the retry delay longer.", "settings.toml", "retry-delay"),

@@ -398,3 +398,28 @@ def test_a_member_without_its_class_finds_it(
     )
     small(request_)
     assert (project / "calc.py").read_text() == text.replace(before, after)
+
+
+def test_a_test_that_the_user_supplies_is_met_and_not_bent(small, server, project):
+    write(project / "tests/test_sum.py", TEST)
+    server.play(code(FIXED))
+    assert small("Make add a sum. I put a test in tests/test_sum.py").out.endswith("passes.\n")
+    assert (project / "tests/test_sum.py").read_text() == TEST
+
+
+def test_a_deletion_is_followed_by_its_edit_and_by_no_commit(small, server, project):
+    write(project / ".idea/a.xml", "<a/>\n")
+    write(project / ".gitignore", "dist\n")
+    shell = '{"do": "shell", "command": "rm -r .idea%s"}'
+    server.play(shell % " && git commit -am Gone", shell % "", code("dist\n.idea\n"))
+    finished = small("Someone committed the .idea folder. Delete it and add it to .gitignore.")
+    assert (project / ".gitignore").read_text() == "dist\n.idea\n"
+    assert not (project / ".idea").exists() and "git commit" not in finished.err
+
+
+def test_a_question_is_shown_the_constants_that_its_lines_use(small, server, project):
+    filler = "".join(f"def step_{n}():\n    return {n}\n\n\n" for n in range(99))
+    write(project / "calc.py", f"USUAL = 4096\n\n\n{filler}def grab(size=USUAL):\n    pass\n")
+    server.play(ANSWER, "4096.")
+    small("What size does grab take?")
+    assert "USUAL = 4096" in prompts(server)[-1]

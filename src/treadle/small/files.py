@@ -80,7 +80,8 @@ class Files:
             arguments = {"path": name, "offset": line, "limit": 1}
             if name not in allowed and not (await self._call("read", arguments)).is_error:
                 allowed.add(name)
-        return "\n".join(each.label for each in passages if each.name in allowed)
+        passages = [each for each in passages if each.name in allowed]
+        return "\n".join(dict.fromkeys(line for each in passages for line in each.facts))
 
     async def _show(self, excerpt: Excerpt, before: Excerpt | None) -> None:
         name = excerpt.source.name

@@ -34,6 +34,7 @@ _DEFINITION = (
     r"\b(def|class|function|func( \(.*?\))?|fn|const|let|var|type|struct) +_*{0}\w?\b"
     r"|^_*{0}\w?_* *[=:]|^\s*(\w+ )*{0}\w?\(.*\{{$"
 )
+HISTORY = r"(?i)(^|/)(change(s|log)|history|news)(\.(md|rst|txt))?$|[.-]lock\b"
 _PROSE = r"\.(md|rst|txt|html)$|(^|/)(docs?|demos?|examples?|bench\w*)/"
 _GENERATED = (
     r"(\.egg-info|(^|/)(vendor|dist|node_modules))/|PKG-INFO|[.-]lock\b"
@@ -198,7 +199,7 @@ class Finder:
                 score += sum(bonus for line, bonus in marks.items() if first <= line <= last)
                 tries = self._tries[source.name, first] + self._tries[source.name, 0]
                 score *= self._standing(source.name) * 0.5**tries
-                score *= 1.5 if passage.is_value and self._task.sets_a_value else 1
+                score *= 1.5 if passage.is_value and self._task.is_about_a_value else 1
                 score *= 0.5 if passage.is_long_type and self._task.reports_fault else 1
                 ranked.append(replace(passage, score=score))
         return sorted(ranked, key=lambda passage: -passage.score)
@@ -208,7 +209,7 @@ class Finder:
         task, end = self._task, len(source.text.rstrip("\n").split("\n"))
         marks: dict[int, float] = {end: 0.01} if source.lines else {}
         if source.lines and source.name in self._named:
-            is_news = task.adds and re.search(r"(?i)change|history|news", source.name)
+            is_news = task.adds and re.search(HISTORY, source.name)
             if task.means_the_top or (is_news and not source.symbols):
                 marks[1] = _MARKED
             elif task.means_the_end and not source.symbols:
@@ -220,7 +221,8 @@ class Finder:
 
     def _standing(self, name: str) -> float:
         """How likely a file of its kind is meant."""
-        if re.search(_GENERATED, name):
+        is_history = re.search(HISTORY, name) and not self._task.says(r"change ?log|release|entry")
+        if is_history or re.search(_GENERATED, name):
             return 0.1
         if is_test(name):
             return 1 if self._task.is_about_tests else 0.4

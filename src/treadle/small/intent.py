@@ -160,12 +160,22 @@ class Intent(Struct, frozen=True, dict=True):
         return self.says(_WRITING_TESTS)
 
     @property
+    def gives_a_test(self) -> bool:
+        """It names one as evidence, and not as the file to change."""
+        cue = r"\b(see|I (put|wrote|added)|there('s| is) a test|catches|covers|checks|shows)\b"
+        return any(map(is_test, self.paths)) and self.says(cue) and not self.is_question
+
+    @property
     def wants_a_failing_test(self) -> bool:
         return self.writes_tests and self.says(r"\b(failing|reproduc)")
 
     @property
     def sets_a_value(self) -> bool:
         return self.says(r"""\b(set|change|bump|raise|lower|increase|reduce)\b.* to v?[\d'"]""")
+
+    @property
+    def is_about_a_value(self) -> bool:
+        return self.sets_a_value or self.says(r"\b(default|limit|how (many|much|long))\b")
 
     @property
     def may_change_tests(self) -> bool:
@@ -251,7 +261,7 @@ class Intent(Struct, frozen=True, dict=True):
 
     @property
     def then_edits(self) -> bool:
-        return self.says(r"\b(and|then)\b.*\b(update|fix|change|adjust|keep|make sure)\b")
+        return self.says(r"\b(and|then)\b.*\b(update|add|fix|change|adjust|keep|make sure)\b")
 
     def moves_to(self, path: str) -> bool:
         return self.says(rf"\bmove\b.* (in)?to `?{re.escape(path)}")
@@ -330,7 +340,7 @@ class Intent(Struct, frozen=True, dict=True):
         if self.means_everywhere:
             return names
         is_open = self.has_more_to_it or (self.reports_fault and not new)
-        is_placed = named or new or self.writes_tests
+        is_placed = new or self.writes_tests or not all(map(is_test, named))
         unasked = [n for n in names if is_placed and not is_open and not is_test(n)]
         unasked += [] if self.says(r"\btest") else filter(is_test, names)
         unasked += [] if self.is_about_prose else [n for n in names if n.endswith(".md")]

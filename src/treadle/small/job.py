@@ -74,7 +74,7 @@ class Job:
         if task.reports_fault and not task.is_question and not trial.is_set:
             # A test may show the symptom, and then tells where the fault is and when it is gone.
             shown = await self._planner.look("")
-            if any(map(task.names, self._files.defined)) or any(map(is_test, task.paths)):
+            if any(map(task.names, self._files.defined)):
                 await self._watch([each.source.name for each in shown], shown)
         self._problem = str(trial.failures) or self._problem
         failures = 0
@@ -186,7 +186,9 @@ class Job:
     async def _left_to_edit(self, plan: Plan) -> list[str]:
         """After a command. If it has moved a file, that includes those that name the file."""
         task, exists, names = self._task, self._files.exists, list(plan.files)
-        gone = [name for name in self._finder.named(task.text) if not exists(name)]
+        named = self._finder.named(task.text)
+        names += named if task.then_edits and task.says(r"\badd\b") else []
+        gone = [name for name in named if not exists(name)]
         is_moved = task.says(r"\b(move|rename)\b")
         for name in (n for n in gone if task.then_edits or (is_moved and self._files.is_code(n))):
             names += await self._finder.holding(PurePosixPath(name).stem)

@@ -52,6 +52,13 @@ class Passage(Struct, frozen=True):
         return f"{self.name}:{self.line}{inside}: {text[:100]}"
 
     @property
+    def facts(self) -> list[str]:
+        """Its label, and the constants in that. Not shown their values, a model makes them up."""
+        source, words = self.excerpt.source, re.findall(r"\b[A-Z][A-Z\d_]+\b", self.label)
+        used = (each for each in source.symbols if each.kind == "value" and each.path[-1] in words)
+        return [self.label, *(Passage(self.excerpt, each, line=each.line).label for each in used)]
+
+    @property
     def is_definition(self) -> bool:
         return self.symbol is not None and self.excerpt.holds(self.symbol)
 

@@ -9,7 +9,7 @@ from treadle.core.errors import Stuck
 from treadle.small import plans, trials
 from treadle.small.chat import Chat
 from treadle.small.files import Files
-from treadle.small.finding import Finder
+from treadle.small.finding import HISTORY, Finder
 from treadle.small.plans import Menu, Plan
 from treadle.small.scripts import script_for
 from treadle.small.source import Excerpt, is_test
@@ -17,7 +17,6 @@ from treadle.small.task import Task
 
 _MOST_RENAMED_FILES = 50
 _QUICK_TO_READ = 1500
-_HISTORY = r"(?i)(^|/)(change(s|log)|history|news)\b|[.-]lock\b"
 
 
 class Planner:
@@ -86,7 +85,7 @@ class Planner:
         holders, named = await finder.holding(old), finder.named(task.gist)
         names = [name for name in holders if name in named]
         if not names or task.means_everywhere:
-            names = [name for name in holders if name in named or not re.search(_HISTORY, name)]
+            names = [name for name in holders if name in named or not re.search(HISTORY, name)]
         is_word = re.fullmatch(r"[A-Za-z_.]+", old) and not re.search(f"['\"]{old}", task.gist)
         is_code = is_word and "." not in old[:-5] and any(map(self._files.is_code, names))
         is_wide = len(names) > _MOST_RENAMED_FILES

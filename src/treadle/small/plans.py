@@ -34,6 +34,8 @@ EXAMPLES = (
 MOST_FILES = 6
 # An editor would wait for ever, and `sort a.txt > a.txt` empties the file.
 _HOPELESS = r"(^|[;&|] *)(vim?|nano|emacs|code|less) |\s([\w./-]+\.\w+)\s[^;&>]*> *\3(?!\S)"
+# It likes to commit what it did, and would then make up a name for the user.
+_ONLY_IF_ASKED = r"\bgit (commit|push|config)\b"
 _INTRICATE = r"-exec\b|\b(xargs|awk|sed|rename|python3? -)\W"
 
 
@@ -114,8 +116,10 @@ class Menu(Struct, frozen=True):
         match fields:
             case {"command": str(command)} if re.search(_HOPELESS, command):
                 return None
-            case {"command": str(command)} if "git config" in command and not task.says("config"):
-                return None  # Refused a commit, it would make up a name for the user.
+            case {"command": str(command)} if not all(
+                task.says(rf"\b{verb}\b") for verb in re.findall(_ONLY_IF_ASKED, command)
+            ):
+                return None
             case {"do": "inspect", "command": str(command)} if not self.must_change:
                 return Plan(is_question=True, call=("bash", {"command": command}))
             case {"do": name, "arguments": dict(given)} if name in (t.name for t in task.tools):

@@ -121,8 +121,9 @@ def has_run(result: ToolResult) -> bool:
 
 
 def for_complaint(task: Intent, root: Path, names: Sequence[str]) -> str | None:
-    """What would reproduce the failure that the request reports."""
-    if not task.reports_failure and not task.says(r"\brun (the |all )*tests\b"):
+    """What would reproduce the failure that the request reports, or that its test would show."""
+    is_asked = task.says(r"\brun (the |all )*tests\b") or task.gives_a_test
+    if not task.reports_failure and not is_asked:
         return None
     if (quoted := re.search(_QUOTED, task.text)) and (" " in quoted[1] or quoted[1] == "pytest"):
         return quoted[1]
