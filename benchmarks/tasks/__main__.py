@@ -15,7 +15,7 @@ from benchmarks.tasks.agents import AGENTS
 from benchmarks.tasks.chores import Chore, load
 from benchmarks.tasks.jail import install_pytest
 
-SETS = ("small", "large")
+SETS = ("small", "large", "extra", "unseen")
 _TIMED_OUT = 124  # The exit code of `timeout`.
 
 
