@@ -597,3 +597,22 @@ def test_a_folder_that_a_tool_marks_late_is_left_whole(treadle, server, project,
     assert "Changed: file\n" in treadle("Go.").err
     assert treadle.command("undo").code == 0
     assert (project / "env/pyvenv.cfg").exists() and not (project / "file").exists()
+
+
+@pytest.mark.parametrize("end", ["rm near/b", "mv near/b near/c; rm near/c", "mv near/x near/b"])
+def test_a_write_through_a_link_that_has_gone_is_undone(treadle, project, tree, way, end):
+    for number in range(2 * WATCH_FROM):
+        write(project / f"many/{number}", "")
+    write(project / "many/far/a", "mine\n")
+    write(project / "near/x", "other\n")
+    start = tree(project)
+    treadle.tools(bash("touch first"), bash(f"ln many/far/a near/b; echo more >> near/b; {end}"))
+    assert treadle.command("undo").code == 0 and tree(project) == start
+
+
+def test_a_mode_that_cp_sets_through_an_access_list_is_undone(treadle, project, tree, way):
+    write(project / "open/a", "a\n")
+    (project / "private").mkdir(0o700)
+    start = tree(project)
+    treadle.tools(bash("cp -a open/. private"))
+    assert treadle.command("undo").code == 0 and tree(project) == start

@@ -3,10 +3,12 @@
 import os
 import struct
 import sys
+from collections.abc import Iterator
 
 _EVENT = struct.Struct("iIII")
 _CHANGES = 0xFCE  # Content, attributes, a close after writing, moves, creations and deletions.
 _UNBOUNDED = 0x6800  # A moved folder, an unmount or an overflow: anything may have changed.
+_WRITTEN, _MOVED_FROM, _MOVED_TO, _DELETED = 0x6, 0x40, 0x80, 0x200
 _FOLDER_ONLY = 0x3000000
 # ext4, XFS, Btrfs, tmpfs, overlay, ZFS and F2FS. Others may change without this kernel knowing.
 _LOCAL = {0xEF53, 0x58465342, 0x9123683E, 0x01021994, 0x794C7630, 0x2FC12FC1, 0xF2F52010}
@@ -36,16 +38,23 @@ class Watcher:
         return False
 
     def changed(self) -> set[str] | None:
-        """The folders that have changed since the last call. None means any of them."""
+        """The folders that have changed since the last call. None means any of them.
+
+        So does a file that was written and has gone: it may have been a hard link to any other.
+        """
         folders, unbounded = set(), False
-        while data := self._read():
-            offset = 0
-            while offset < len(data):
-                number, mask, _, length = _EVENT.unpack_from(data, offset)
-                offset += _EVENT.size + length
-                folders.add(self._folders.get(number, ""))
-                unbounded = unbounded or bool(mask & _UNBOUNDED)
-        return None if unbounded else folders
+        written: set[object] = set()  # Each by its place, or by its cookie while it moves.
+        for number, mask, cookie, name in self._events():
+            place = number, name
+            folders.add(self._folders.get(number, ""))
+            has_gone = bool(mask & (_DELETED | _MOVED_TO)) and place in written
+            unbounded = unbounded or has_gone or bool(mask & _UNBOUNDED)
+            source, target = (place, cookie) if mask & _MOVED_FROM else (cookie, place)
+            if mask & _WRITTEN or (cookie and source in written):
+                written.discard(source)
+                written.add(target)
+        has_left = any(isinstance(each, int) for each in written)
+        return None if unbounded or has_left else folders
 
     def close(self) -> None:
         if self._descriptor >= 0:
@@ -56,3 +65,11 @@ class Watcher:
             return os.read(self._descriptor, 1 << 16) if self._descriptor >= 0 else b""
         except BlockingIOError:
             return b""
+
+    def _events(self) -> Iterator[tuple[int, int, int, bytes]]:
+        while data := self._read():
+            end = 0
+            while end < len(data):
+                number, mask, cookie, length = _EVENT.unpack_from(data, end)
+                end += _EVENT.size + length
+                yield number, mask, cookie, data[end - length : end]

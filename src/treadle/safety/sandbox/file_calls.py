@@ -52,6 +52,9 @@ CALLS = {
     "fchmod": FileCall((91, 52, 94, 94), "mode", (0, None)),
     "fchmodat": FileCall((268, 53, 306, 333), "mode", (0, 1)),
     "fchmodat2": FileCall((452, 452, 452, 452), "mode", (0, 1)),
+    # An access list sets the mode too, and `cp -a` does it that way.
+    "setxattr": FileCall((188, 5, 226, 226), "mode", (None, 0)),
+    "fsetxattr": FileCall((190, 7, 228, 228), "mode", (0, None)),
 }
 WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _CURRENT_FOLDER, _EXCHANGE = -100, 2
