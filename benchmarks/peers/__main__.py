@@ -39,7 +39,7 @@ TARGETS = (
     Target("stream", "reply_to_exit_ms", "A reply of 20,000 deltas, ms", CODEX, 0.5),
     Target("read", "last20_ms", "A step that reads a file, after 180 steps, ms", PI, 0.33),
     Target("shell", "step_ms", "A step with a read-only command, ms", CODEX, 0.33),
-    Target("change", "step_ms", "A step with a command that writes, ms", CODEX, 0.5),
+    Target("change", "step_ms", "A step with a command that writes, ms", CODEX, 0.33),
 )
 
 
