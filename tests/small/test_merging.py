@@ -46,6 +46,19 @@ def after(old, code, request, name="a.py", lines=None):
         ),
         (LONG, "step_7 = call(70)\n", "Use 70.", LONG.replace("(7)", "(70)")),
         (LONG, "print('hello')\n", "Use 70.", LONG),
+        (
+            LONG,
+            "def f():\n    step_0 = call(9)\n    # ... (rest of the function remains the same)\n",
+            "Use 9.",
+            LONG.replace("(0)", "(9)"),
+        ),
+        (
+            f"{LONG}\n\n{G}",
+            f"def f():\n    # ... unchanged\n\n\n{G.replace('2', '5')}",
+            "Return 5.",
+            f"{LONG}\n\n{G.replace('2', '5')}",
+        ),
+        (LONG, f"# ... existing code ...\n\n{G}", "Add g.", f"{LONG}\n\n{G}"),
     ],
 )
 def test_what_the_model_left_out_is_kept_unless_it_was_to_go(old, code, request_, new):

@@ -368,6 +368,14 @@ def test_a_draft_that_writes_over_a_check_is_asked_for_again(small, server, proj
     assert "Keep the use of callable." in prompts(server)[-1]
 
 
+def test_a_draft_that_the_edit_tool_would_refuse_is_asked_for_again(small, server, project):
+    steps = "def run():\n" + "".join(f"    print({number})\n" for number in range(9))
+    write(project / "calc.py", steps)
+    server.play(code("def run():\n    pass  # as before\n"), code(steps.replace("0", "10")))
+    assert small("run should print 10 first.").code == 0
+    assert (project / "calc.py").read_text() == steps.replace("0", "10")
+
+
 def test_what_is_moved_to_one_file_leaves_the_other(small, server, project):
     write(project / "main.txt", "flask\nruff\n")
     write(project / "dev.txt", "mypy\n")

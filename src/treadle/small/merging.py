@@ -15,6 +15,7 @@ from treadle.small import docstrings, imports
 from treadle.small.intent import Intent
 from treadle.small.patching import indented, most_alike, patched
 from treadle.small.source import Excerpt, Source
+from treadle.tools.files.editing.placeholders import placeholder
 from treadle.tools.symbols.parsing import Symbol
 
 _EXAMPLE = r"(?is)(?<!\n)\n+(#|//) *(example|usage|test (the|it|cases))[^\n]*\n.*"
@@ -48,7 +49,8 @@ def _merged(excerpt: Excerpt, code: str, task: Intent) -> str:
     has_definitions = any(map(excerpt.holds, old.symbols)) or any(
         each.kind != "value" for each in new.symbols
     )
-    if excerpt.is_fragment or not (old.symbols and has_definitions and (defines or is_emptied)):
+    is_partial = excerpt.is_fragment or _is_abridged(excerpt, new)
+    if is_partial or not (old.symbols and has_definitions and (defines or is_emptied)):
         return _spliced(
             old.lines, [(excerpt.first - 1, excerpt.last, patched(excerpt, code, task))]
         )
@@ -81,6 +83,12 @@ def _parsed(excerpt: Excerpt, code: str, task: Intent) -> Source:
         if any(each.kind == "function" for each in inside.symbols):
             return inside
     return new
+
+
+def _is_abridged(excerpt: Excerpt, new: Source) -> bool:
+    """Whether a comment stands for lines inside a definition, so that it cannot replace its twin."""
+    line = None if excerpt.others else placeholder(excerpt.brief, new.text, new.name)
+    return any(each[0].isspace() and each.strip() == line for each in new.lines)
 
 
 def _spaced(old: Source, text: str) -> str:

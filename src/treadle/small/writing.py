@@ -17,6 +17,7 @@ from treadle.small.merging import merged
 from treadle.small.passages import QUICK_TO_COPY
 from treadle.small.source import Excerpt, Source, is_test, mentions
 from treadle.small.task import Task
+from treadle.tools.files.editing.placeholders import placeholder
 from treadle.tools.files.editing.syntax import new_error
 
 _SYSTEM = "You are a careful programmer. Do what is asked and nothing more."
@@ -30,7 +31,6 @@ _EXAMPLE = (
     "```python\ndef sign(n):\n    return n > 0\n```",
 )
 """Without one, it talks itself into a mistake before it gets to the code."""
-_LAZY = r"(?im)^\W*(\.\.\. *)?\(?(the )?(rest of|existing|remaining|other) .*(code|file|unchanged)"
 
 
 class Writer:
@@ -124,7 +124,7 @@ def _advice_after(old: Source, text: str, others: Sequence[Source], task: Task) 
     """How the next draft can avoid this one's fault. Empty if it has none."""
     if new_error(Path(old.name), old.text, text):
         return "Take care over the syntax. "
-    is_lazy = re.search(_LAZY, text) and not re.search(_LAZY, old.text)
+    is_lazy = placeholder(old.text, text, old.name)
     if is_lazy or (not old.symbols and not task.may_remove and len(text) < len(old.text) / 2 - 20):
         return "Keep all the rest, and write it out in full. "
     gained = _functions(Source(old.name, text)) - _functions(old)

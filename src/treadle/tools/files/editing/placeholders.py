@@ -31,6 +31,15 @@ _PROSE = (".md", ".mdx", ".markdown", ".rst", ".txt")
 
 
 def refuse_placeholder(before: str, after: str, name: str) -> None:
+    if line := placeholder(before, after, name):
+        lost = len(distinct_lines(before).keys() - distinct_lines(after))
+        raise ToolError(
+            f"Not written: `{one_line(line)}` would replace {count(lost, 'line')} of {name}."
+            " Give the real text, or edit only what changes."
+        )
+
+
+def placeholder(before: str, after: str, name: str) -> str | None:
     """A line that is only likely to be one counts where the text also shrinks."""
     old, new = distinct_lines(before), distinct_lines(after)
     lost = sum(line not in new for line in old)
@@ -39,12 +48,8 @@ def refuse_placeholder(before: str, after: str, name: str) -> None:
     if lost - len(added) > _FEW_LINES:
         is_stub = name.endswith((".py", ".pyi")) and not re.search(r"(?m)^\.\.\.", after)
         patterns += [_LIKELY] if is_stub else [_LIKELY, _ELLIPSIS]
-    for line in added:
-        if len(line) <= _LONGEST and any(re.fullmatch(each, line) for each in patterns):
-            raise ToolError(
-                f"Not written: `{one_line(line)}` would replace {count(lost, 'line')} of {name}."
-                " Give the real text, or edit only what changes."
-            )
+    short = (line for line in added if len(line) <= _LONGEST)
+    return next((line for line in short if any(re.fullmatch(p, line) for p in patterns)), None)
 
 
 def refuse_stand_in(before: str, after: str, name: str) -> None:
