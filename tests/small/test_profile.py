@@ -368,11 +368,12 @@ def test_a_draft_that_writes_over_a_check_is_asked_for_again(small, server, proj
     assert "Keep the use of callable." in prompts(server)[-1]
 
 
-def test_a_draft_that_the_edit_tool_would_refuse_is_asked_for_again(small, server, project):
+def test_a_draft_that_is_only_a_placeholder_is_asked_for_again(small, server, project):
     steps = "def run():\n" + "".join(f"    print({number})\n" for number in range(9))
     write(project / "calc.py", steps)
-    server.play(code("def run():\n    pass  # as before\n"), code(steps.replace("0", "10")))
-    assert small("run should print 10 first.").code == 0
+    drafts = code("def run():\n    pass  # as before\n"), code(steps.replace("0", "10"))
+    server.play(edit("calc.py"), *drafts)
+    assert small("Make run print 10 first.").code == 0
     assert (project / "calc.py").read_text() == steps.replace("0", "10")
 
 

@@ -86,7 +86,7 @@ def _parsed(excerpt: Excerpt, code: str, task: Intent) -> Source:
 
 
 def _is_abridged(excerpt: Excerpt, new: Source) -> bool:
-    """Whether a comment stands for lines inside a definition, so that it cannot replace its twin."""
+    """Whether a comment stands for lines inside a definition, which then replaces nothing."""
     line = None if excerpt.others else placeholder(excerpt.brief, new.text, new.name)
     return any(each[0].isspace() and each.strip() == line for each in new.lines)
 

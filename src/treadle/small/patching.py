@@ -15,6 +15,7 @@ from treadle.host.diffs import split_lines
 from treadle.small.intent import Intent
 from treadle.small.source import Excerpt
 from treadle.small.terms import COMMON
+from treadle.tools.files.editing.placeholders import placeholder
 
 _ALIKE = 0.6
 _MOST_COMPARED, _LONGEST_COMPARED = 2500, 300
@@ -26,6 +27,8 @@ _Pair = tuple[int, int]
 def patched(excerpt: Excerpt, code: str, task: Intent) -> str:
     """What replaces the excerpt's text."""
     old = _ended(excerpt.text)
+    if omission := placeholder(excerpt.brief, code, excerpt.source.name):
+        code = code.replace(omission, "...")
     new = _ended(code if excerpt.is_whole else code.strip("\n"))
     only_grows = task.only_adds and not task.may_remove and not excerpt.source.symbols
     pairs = _pairs(old, new, only_grows)
