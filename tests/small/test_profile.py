@@ -377,6 +377,14 @@ def test_a_draft_that_is_only_a_placeholder_is_asked_for_again(small, server, pr
     assert (project / "calc.py").read_text() == steps.replace("0", "10")
 
 
+def test_a_history_that_is_never_sent_is_never_summarised(small, server, project):
+    write(project / "test_calc.py", TEST + "# A long remark.\n" * 100)
+    server.play(code(FIXED))
+    done = small("--context-window", "1024", "The tests fail. Fix them.")
+    assert done.code == 0 and (project / "calc.py").read_text() == FIXED
+    assert len(prompts(server)) == 1
+
+
 def test_what_is_moved_to_one_file_leaves_the_other(small, server, project):
     write(project / "main.txt", "flask\nruff\n")
     write(project / "dev.txt", "mypy\n")

@@ -40,7 +40,7 @@ def of_everything(session: Session) -> Iterator[Update]:
     yield from of_options(session)
     dollars = session.models.ledger.total()[1]
     cost = None if dollars is None else schema.Cost(amount=dollars, currency="USD")
-    used, size = session.history.context_tokens, session.model.window
+    used, size = session.compaction.used, session.model.window
     yield schema.UsageUpdate(used=used, size=size, cost=cost)
 
 

@@ -173,6 +173,6 @@ def _call_label(call: ToolCall) -> str:
 
 
 def fullness(session: Session) -> str:
-    used, window = session.history.context_tokens, session.model.window
+    used, window = session.compaction.used, session.model.window
     limit = session.compaction.threshold
     return f"{used:,} of {count(window, 'token')} ({used / window:.0%}), compacted at {limit:,}"

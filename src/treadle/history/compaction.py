@@ -10,6 +10,7 @@ from treadle.config.config import Config
 from treadle.core.errors import LimitReached, ProviderError
 from treadle.core.events import Emit, Notice
 from treadle.core.hooks import Hooks
+from treadle.core.messages import Reply
 from treadle.core.model import ModelInfo
 from treadle.models.models import Models
 
@@ -52,6 +53,18 @@ class Compaction:
         prefix_tokens = tokens(prefix) if prefix else 0
         return threshold(self._model.info, self._config.settings.compact_at, prefix_tokens)
 
+    @property
+    def used(self) -> int:
+        """Of the window. A small model is not sent the conversation, so its last step counts."""
+        if not self._is_small:
+            return self._conversation.tokens
+        replies = (m for m in reversed(self._conversation.messages) if isinstance(m, Reply))
+        return next((each.usage.prompt for each in replies if each.usage.prompt), 0)
+
+    @property
+    def _is_small(self) -> bool:
+        return self._model.info.is_small(self._config.settings.profile)
+
     async def compact(self, focus: str = "") -> bool:
         """Summarise now. False if there is nothing new to summarise."""
         return await self._compactor().summarise(self._conversation, self.threshold, focus)
@@ -67,6 +80,8 @@ class Compaction:
 
     async def make_room(self) -> None:
         self._steps += 1
+        if self._is_small:
+            return
         try:
             if self._conversation.tokens >= (limit := self.threshold):
                 await self._shrink(limit)

@@ -110,7 +110,7 @@ def _setup(session: Session) -> list[Line]:
 
 def _use(session: Session) -> list[Line]:
     usage, cost = session.models.ledger.total()
-    items = [_context(session.history.context_tokens / session.model.window)]
+    items = [_context(session.compaction.used / session.model.window)]
     if usage.cache_read:
         items.append([("muted", f"{usage.cache_read / usage.prompt:.0%} cached")])
     if cost:
