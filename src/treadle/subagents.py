@@ -38,6 +38,8 @@ class _Runs(Protocol):
     @property
     def busy(self) -> bool: ...
 
+    def interrupt(self) -> None: ...
+
 
 class Child(Protocol):
     """A child session, as far as whoever starts one needs it."""

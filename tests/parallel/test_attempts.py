@@ -209,3 +209,16 @@ def test_once_one_has_passed_the_others_do_not_use_up_their_rounds(treadle, serv
     server.routes["/v1/chat/completions"] = answer
     assert treadle("--attempts", "2", *CHECK, "Fix it.").code == 0
     assert len(server.side_requests) < 50
+
+
+async def test_a_change_that_passed_does_not_wait_for_ever(
+    treadle, scripts, project, home, monkeypatch
+):
+    monkeypatch.setattr("treadle.parallel.attempts.LEAST_GRACE", 0)
+    tries(scripts, "echo wrong > a; sleep 600", "echo right > a")
+
+    async with treadle.session(check=CHECK[1]) as session:
+        result = await session.run("Fix it.", attempts=2)
+
+    assert (result.status, result.text) == ("done", "Report 2.")
+    assert (project / "a").read_text() == "right\n" and not list(home.glob("worktrees/*"))

@@ -42,6 +42,8 @@ Several agents tried the same request, each alone. Pick the try that does it bes
 complete first, then the simplest. One that weakens tests or hard-codes their results loses. The \
 files that you can read are as they were before any try. A try's own report is only a claim.
 Answer with JSON alone: {"attempt": its number, "why": "a sentence or two"}"""
+LEAST_GRACE = 120.0
+"""Seconds that the other tries get, at least, once one has passed the check."""
 _CASE_LIMIT = 120_000
 T = TypeVar("T")
 
@@ -86,7 +88,7 @@ class Attempts(Struct):
         async with AsyncExitStack() as exits:
             numbers = range(1, self._count + 1)
             sessions = await _all(self._open(number, request, exits) for number in numbers)
-            tries = await _all(self._try(number, sessions) for number in numbers)
+            tries = await _all(self._try(number, sessions, exits) for number in numbers)
             winner = await self._pick(request, [each for each in tries if each.passed], tries)
             await self._land(winner)
         emit(TextDelta(winner.result.text))
@@ -125,9 +127,13 @@ class Attempts(Struct):
             session.conversation.add(Fact(APPROACH, approach))
             session.conversation.add(Note(approach))
 
-    async def _try(self, number: int, sessions: list[Child]) -> _Try:
-        """Once one has passed, the others get one round to repair a failing check, not all."""
-        session = sessions[number - 1]
+    async def _try(self, number: int, sessions: list[Child], exits: AsyncExitStack) -> _Try:
+        """Once one has passed, the others get one round to repair a failing check, not all.
+
+        Nor does a change that passed the check wait on them for longer than it took itself.
+        """
+        session, loop = sessions[number - 1], asyncio.get_running_loop()
+        start = loop.time()
         result = await session.run(None)
         diff = await diff_of(session)
         attempt = _Try(number, session, result, diff)
@@ -136,6 +142,11 @@ class Attempts(Struct):
         if attempt.passed:
             for other in sessions:
                 other.config.set_flag("check_rounds", 1)
+                if is_checked and diff:
+                    grace = max(loop.time() - start, LEAST_GRACE)
+                    exits.callback(loop.call_later(grace, other.runs.interrupt).cancel)
+        elif result.status == "interrupted":
+            outcome = "was stopped"
         else:
             outcome = f"failed: {one_line(result.error or result.status, 200)}"
         self._workspace.emit(Notice(f"Attempt {number} of {self._count} {outcome}"))
