@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 
 from benchmarks.common import heading, machine, number, require, row, save, source
 from benchmarks.wide.interfaces import headless, output_of
@@ -68,6 +69,16 @@ def restoring(stage: Stage) -> Pair:
 
 
 def npm(stage: Stage) -> Pair:
+    """`npm ci` of Express, ESLint, TypeScript, Jest, Lodash and React"""
+    majors = {"express": 4, "eslint": 8, "typescript": 5, "jest": 29, "lodash": 4, "react": 18}
+    packages = {name: str(major) for name, major in majors.items()}
+    save(stage.project / "package.json", json.dumps({"dependencies": packages}))
+    flags = f"--cache={_NPM_CACHE.name} --prefer-offline --no-audit --no-update-notifier"
+    bare(stage.project, f"npm install --package-lock-only {flags} && npm ci {flags}")
+    return both(stage, f"npm ci --offline {flags}", "rm -r node_modules")
+
+
+def local_npm(stage: Stage) -> Pair:
     """`npm ci` of 40 local packages with 6,000 files"""
     packages = {}
     for name in (f"package{n}" for n in range(40)):
@@ -109,7 +120,9 @@ def file_suite(stage: Stage) -> Pair:
     return both(stage, f"{sys.executable} -m test {names}", "true")
 
 
-CASES = {case.__name__: case for case in (first_command, restoring, npm, cargo, suite, file_suite)}
+_ALL = (first_command, restoring, npm, local_npm, cargo, suite, file_suite)
+CASES = {case.__name__: case for case in _ALL}
+_NPM_CACHE = TemporaryDirectory()  # Where the sandbox can write too.
 # Asked now, since pip and rustup need the real home folder.
 _CLICK = source("click", "8.2.1")
 _TOOLCHAIN = subprocess.getoutput("rustc --print sysroot")
