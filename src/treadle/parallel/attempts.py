@@ -142,9 +142,9 @@ class Attempts(Struct):
         if attempt.passed:
             for other in sessions:
                 other.config.set_flag("check_rounds", 1)
-                if is_checked and diff:
-                    grace = max(loop.time() - start, LEAST_GRACE)
-                    exits.callback(loop.call_later(grace, other.runs.interrupt).cancel)
+            if is_checked and diff:
+                grace = max(loop.time() - start, LEAST_GRACE)
+                exits.callback(loop.call_later(grace, _stop, sessions).cancel)
         elif result.status == "interrupted":
             outcome = "was stopped"
         else:
@@ -204,6 +204,11 @@ class Attempts(Struct):
             names = one_line(", ".join(file.path for file in report.files), 2000)
             note = f"You did this in a copy. These files changed in the project: {names}"
             self._workspace.conversation.add(Note(note))
+
+
+def _stop(sessions: list[Child]) -> None:
+    for session in sessions:
+        session.runs.interrupt()
 
 
 async def _all(steps: Iterable[Awaitable[T]]) -> list[T]:
