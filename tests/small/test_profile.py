@@ -377,6 +377,17 @@ def test_a_draft_that_is_only_a_placeholder_is_asked_for_again(small, server, pr
     assert (project / "calc.py").read_text() == steps.replace("0", "10")
 
 
+def test_a_new_file_with_a_part_left_out_is_asked_for_again(small, server, project):
+    whole = "def greet():\n    return 'hi'\n"
+    server.play(code(f"{whole}\n\n# ... rest of the code\n"), code(whole))
+    assert small("Create greet.py with a function greet that returns hi.").code == 0
+    assert (project / "greet.py").read_text() == whole
+
+
+def test_the_session_report_promises_no_compaction(small):
+    assert "tokens (0%)\n" in small("/session").out
+
+
 def test_a_history_that_is_never_sent_is_never_summarised(small, server, project):
     write(project / "test_calc.py", TEST + "# A long remark.\n" * 100)
     server.play(code(FIXED))

@@ -174,5 +174,6 @@ def _call_label(call: ToolCall) -> str:
 
 def fullness(session: Session) -> str:
     used, window = session.compaction.used, session.model.window
+    share = f"{used:,} of {count(window, 'token')} ({used / window:.0%})"
     limit = session.compaction.threshold
-    return f"{used:,} of {count(window, 'token')} ({used / window:.0%}), compacted at {limit:,}"
+    return f"{share}, compacted at {limit:,}" if session.compaction.is_needed else share

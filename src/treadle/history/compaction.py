@@ -55,15 +55,16 @@ class Compaction:
 
     @property
     def used(self) -> int:
-        """Of the window. A small model is not sent the conversation, so its last step counts."""
-        if not self._is_small:
+        """Of the window. For a small model, that is what its last step sent."""
+        if self.is_needed:
             return self._conversation.tokens
         replies = (m for m in reversed(self._conversation.messages) if isinstance(m, Reply))
         return next((each.usage.prompt for each in replies if each.usage.prompt), 0)
 
     @property
-    def _is_small(self) -> bool:
-        return self._model.info.is_small(self._config.settings.profile)
+    def is_needed(self) -> bool:
+        """A small model is not sent the conversation."""
+        return not self._model.info.is_small(self._config.settings.profile)
 
     async def compact(self, focus: str = "") -> bool:
         """Summarise now. False if there is nothing new to summarise."""
@@ -80,7 +81,7 @@ class Compaction:
 
     async def make_room(self) -> None:
         self._steps += 1
-        if self._is_small:
+        if not self.is_needed:
             return
         try:
             if self._conversation.tokens >= (limit := self.threshold):

@@ -31,6 +31,8 @@ _EXAMPLE = (
     "```python\ndef sign(n):\n    return n > 0\n```",
 )
 """Without one, it talks itself into a mistake before it gets to the code."""
+_LAZY = r"(?im)^\W*(\.\.\. *)?\(?(the )?(rest of|existing|remaining|other) .*(code|file|unchanged)"
+"""It counts even where no old line is lost, as in a new file, which `placeholder` lets by."""
 
 
 class Writer:
@@ -124,7 +126,8 @@ def _advice_after(old: Source, text: str, others: Sequence[Source], task: Task) 
     """How the next draft can avoid this one's fault. Empty if it has none."""
     if new_error(Path(old.name), old.text, text):
         return "Take care over the syntax. "
-    is_lazy = placeholder(old.text, text, old.name)
+    leaves_out = re.search(_LAZY, text) and not re.search(_LAZY, old.text)
+    is_lazy = leaves_out or placeholder(old.text, text, old.name)
     if is_lazy or (not old.symbols and not task.may_remove and len(text) < len(old.text) / 2 - 20):
         return "Keep all the rest, and write it out in full. "
     gained = _functions(Source(old.name, text)) - _functions(old)
